@@ -1,0 +1,1 @@
+"""The ways in which a tumour can lose a gene, one module each."""
