@@ -38,9 +38,7 @@ def write_slide(
     50 bytes a pixel. `tumour_fraction` of the tissue grows in `pattern`, and `stain` scales the
     haematoxylin and the eosin.
     """
-    section = paint_section(
-        pattern, size, mpp=mpp, tumour_fraction=tumour_fraction, stain=stain, seed=seed
-    )
+    section = paint_section(pattern, size, mpp=mpp, tumour_fraction=tumour_fraction, stain=stain, seed=seed)
     with tifffile.TiffWriter(path) as tiff:
         for level, pixels in enumerate(_pyramid(section.pixels)):
             per_centimetre = MICRONS_PER_CENTIMETRE / (mpp * 2**level)

@@ -88,9 +88,7 @@ class _Canvas:
             path.append(path[-1] + stride * np.stack([np.cos(angle), np.sin(angle)], axis=1))
         return np.stack(path, axis=1)
 
-    def blobs(
-        self, points: np.ndarray, radii: tuple[float, float], dye: Dye, variety: float = 0.12
-    ) -> None:
+    def blobs(self, points: np.ndarray, radii: tuple[float, float], dye: Dye, variety: float = 0.12) -> None:
         """Fill an ellipse at each point, lying along the collagen."""
         count = len(points)
         axes = 2 * np.array(radii) * self.rng.lognormal(0, variety, (count, 2)) / self.mpp
