@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+
+from histo.sampling import sample_until_settled
+
+
+def by_mean(rows):
+    return float(expit(4 * rows.mean()))
+
+
+def by_top_ten(rows):
+    return float(expit(2 * (np.sort(rows[:, 0])[-10:].mean() - 4.5)))
+
+
+def sample(tiles, probability, seed=0):
+    return sample_until_settled(len(tiles), tiles.__getitem__, probability, threshold=0.5, seed=seed)
+
+
+def shifted_slide(rng):
+    return rng.normal(rng.normal(0, 0.5), 1, (10_000, 1))
+
+
+def slide_with_or_without_a_lesion(rng):
+    tiles = rng.normal(size=(10_000, 1))
+    tiles[: rng.choice([0, 0, 0, 100, 500, 3000])] += 6
+    return tiles
+
+
+@pytest.mark.parametrize(
+    ("make", "probability"), [(shifted_slide, by_mean), (slide_with_or_without_a_lesion, by_top_ten)]
+)
+def test_five_times_fewer_tiles_leave_99_percent_of_calls_unchanged(make, probability):
+    rng = np.random.default_rng(0)
+    used, unchanged = [], []
+    for seed in range(300):
+        tiles = make(rng)
+        early = sample(tiles, probability, seed)
+        used.append(len(early.indices))
+        unchanged.append((early.probability >= 0.5) == (probability(tiles) >= 0.5))
+    assert np.mean(unchanged) >= 0.99
+    assert np.mean(used) <= 10_000 / 5
+
+
+def test_a_slide_on_the_threshold_is_read_to_the_end():
+    tiles = np.tile([[-1.0], [1.0]], (2000, 1))
+    assert len(sample(tiles, by_mean).indices) == 4000
+
+
+def test_a_sample_that_allows_no_call_is_never_settled():
+    early = sample(np.zeros((3000, 1)), lambda _: float("nan"))
+    assert len(early.indices) == 3000
+    assert np.isnan(early.probability)
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.integers(1, 3000), st.integers(0, 99))
+def test_no_tile_is_embedded_twice_and_rows_match_their_indices(count, seed):
+    tiles = np.random.default_rng(seed).normal(size=(count, 1))
+    asked = []
+
+    def embed(indices):
+        asked.extend(indices)
+        return tiles[indices]
+
+    early = sample_until_settled(count, embed, by_mean, threshold=0.5, seed=seed)
+    assert sorted(asked) == sorted(set(asked)) == list(early.indices)
+    assert early.probability == by_mean(tiles[early.indices])
+    np.testing.assert_array_equal(early.features, tiles[early.indices])
