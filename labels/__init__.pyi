@@ -1,0 +1,9 @@
+from .biomarker import load_biomarker as load_biomarker
+from .build import build_labels as build_labels
+from .core.errors import GenoslideError as GenoslideError
+from .core.errors import InputError as InputError
+from .readers.mutations import read_mutations as read_mutations
+from .readers.segments import read_segments as read_segments
+from .screen import screen_genes as screen_genes
+from .signatures.activities import fit_signatures as fit_signatures
+from .signatures.scars import score_scars as score_scars
