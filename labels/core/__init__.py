@@ -1,0 +1,1 @@
+"""What all three packages share: tables, ids, errors, output folders, statistics and reports."""

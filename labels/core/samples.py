@@ -1,0 +1,228 @@
+"""The sample sheet, and joins between ids of patients, samples and slides."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from labels.core import ids
+from labels.core.errors import UsageError, listing
+from labels.core.files import Sources, as_list, expand
+from labels.core.headers import column_key
+from labels.core.ids import Identity, parse_id
+from labels.core.numbers import MISSING
+from labels.core.tables import YES_NO, Table, open_table
+
+_COLUMNS = {
+    "patient_id": ids.PATIENT_COLUMNS,
+    "sample_id": ids.SAMPLE_COLUMNS,
+    "slide_id": ids.SLIDE_COLUMNS,
+    "site": ("site", "hospital", "tissue_source_site"),
+    "sequenced": ("sequenced",),
+}
+NO_PATIENT = "no such patient"
+OTHER_SAMPLE = "another sample of the patient"
+SEVERAL_SAMPLES = "names a patient with several samples"
+NORMAL_TISSUE = "normal tissue"
+
+
+@dataclass(frozen=True)
+class Join:
+    """`matched` maps each id that joined to its case's sample_id; `unmatched` maps each other id to why."""
+
+    matched: dict[str, str]
+    unmatched: dict[str, str]
+
+    def summary(self, what: str) -> str:
+        """One line such as `Slides: 90 of 92 matched; 2 no such patient (a, b).`"""
+        by_reason = defaultdict(list)
+        for name, reason in self.unmatched.items():
+            by_reason[reason].append(name)
+        parts = [f"{what}: {len(self.matched):,} of {len(self.matched) + len(self.unmatched):,} matched"]
+        parts += [f"{len(names):,} {reason} ({listing(names, 3)})" for reason, names in by_reason.items()]
+        return "; ".join(parts) + "."
+
+    def failures(self) -> pd.DataFrame:
+        return pd.DataFrame(list(self.unmatched.items()), columns=["id", "reason"], dtype="str")
+
+
+class SampleSheet:
+    """Says whose an id is. An empty sheet still knows TCGA and MSK-IMPACT ids.
+
+    `rows` has patient_id, sample_id, slide_id, site and sequenced (`yes`, `no`), each empty where unknown,
+    then the sheet's other columns, all as text.
+    """
+
+    def __init__(self, rows: pd.DataFrame | None = None) -> None:
+        self.rows = pd.DataFrame(columns=list(_COLUMNS), dtype="str") if rows is None else rows
+        patients: dict[str, Identity] = {}
+        samples: dict[str, Identity] = {}
+        slides: dict[str, Identity] = {}
+        for patient, sample, slide, site in zip(
+            *(self.rows[n].tolist() for n in list(_COLUMNS)[:4]), strict=True
+        ):
+            for known, name, own in (
+                (patients, patient, ""),
+                (samples, sample, sample),
+                (slides, slide, sample),
+            ):
+                if name and (name not in known or not known[name].site):
+                    known[name] = Identity(patient, own, site)
+        self._known = patients | slides | samples
+
+    def identity(self, name: str) -> Identity:
+        """An id that is neither in the sheet nor a barcode is a patient of its own."""
+        parsed = parse_id(name)
+        known = self._known.get(name) or (
+            self._known.get(parsed.sample_id or parsed.patient_id) if parsed else None
+        )
+        if parsed is None:
+            return known or Identity(name, "")
+        whose = known or self._known.get(parsed.patient_id) or parsed
+        return Identity(whose.patient_id, whose.sample_id or parsed.sample_id, whose.site or parsed.site)
+
+    def identify(self, names: Iterable[str]) -> pd.DataFrame:
+        """patient_id, sample_id and site, indexed by each distinct id.
+
+        Where an id names only a patient, sample_id is their one sample in the sheet, else the patient's id.
+        """
+        listed = self.rows[self.rows["sample_id"] != ""].drop_duplicates("sample_id")
+        single = listed.drop_duplicates("patient_id", keep=False)
+        only = dict(zip(single["patient_id"], single["sample_id"], strict=True))
+        found = {name: self.identity(name) for name in dict.fromkeys(names)}
+        rows = [
+            (patient, sample or only.get(patient, patient), site) for patient, sample, site in found.values()
+        ]
+        return pd.DataFrame(rows, index=list(found), columns=list(Identity._fields), dtype="str")
+
+    def join(self, names: Iterable[str], cases: pd.DataFrame) -> Join:
+        """Match ids of patients, samples or slides to `cases`, which has patient_id and sample_id.
+
+        A sample matches itself, or a case that stands for its whole patient. A patient matches their only
+        case, or in TCGA their primary tumour.
+        """
+        by_sample: dict[str, str] = {}
+        by_patient: dict[str, dict[str, str]] = defaultdict(dict)
+        for patient, case in zip(cases["patient_id"].tolist(), cases["sample_id"].tolist(), strict=True):
+            sample = self.identity(case).sample_id or ("" if case == patient else case)
+            by_sample[case] = by_sample[sample or case] = case
+            by_patient[self.identity(patient).patient_id][sample] = case
+        lookalikes = {_loosely(name): name for name in [*by_patient, *by_sample]}
+        matched, unmatched = {}, {}
+        for name in dict.fromkeys(names):
+            patient, sample, _ = self.identity(name)
+            own = by_patient.get(patient, {})
+            case = by_sample.get(sample or name) or (own.get("") if sample else _patients_case(own))
+            if ids.is_tcga_normal(sample) and sample not in by_sample:
+                unmatched[name] = NORMAL_TISSUE
+            elif case:
+                matched[name] = case
+            elif own:
+                unmatched[name] = OTHER_SAMPLE if sample else SEVERAL_SAMPLES
+            elif _loosely(patient) in lookalikes:
+                unmatched[name] = "differs from a known id only in case, punctuation or leading zeros"
+            else:
+                unmatched[name] = NO_PATIENT
+        return Join(matched, unmatched)
+
+    def column(self, cases: pd.DataFrame, name: str) -> pd.Series:
+        """A sheet column's value for each case: its sample's, else what its patient's rows agree on."""
+        written = next((column for column in self.rows if column_key(column) == column_key(name)), None)
+        if written is None:
+            raise UsageError(
+                f"The sample sheet has no column {name}.\nIt has {listing(self.rows.columns, 20)}."
+            )
+        rows = self.rows[self.rows[written] != ""]
+        identities = [self.identity(case) for case in cases["sample_id"].tolist()]
+        by_sample = _agreed(rows[rows["sample_id"] != ""], "sample_id", written)
+        by_patient = _agreed(rows, "patient_id", written)
+        patient_wide = _agreed(rows[rows["sample_id"] == ""], "patient_id", written)
+        values = [
+            by_sample.get(sample, patient_wide.get(patient, "")) if sample else by_patient.get(patient, "")
+            for patient, sample, _ in identities
+        ]
+        return pd.Series(values, cases.index, dtype="str", name=name)
+
+    def include(self, cases: pd.DataFrame, conditions: str | Sequence[str] | None) -> pd.Series:
+        """Which cases meet each `COLUMN=VALUE`. Several values for one column are alternatives."""
+        wanted = defaultdict(set)
+        for condition in as_list(conditions):
+            column, equals, value = condition.partition("=")
+            if not equals or self.rows.empty:
+                raise UsageError(f"--include {condition} needs the form COLUMN=VALUE, and a --samples sheet.")
+            wanted[column.strip().casefold()].add(value.strip().casefold())
+        kept = pd.Series(True, cases.index)
+        for column, values in wanted.items():
+            found = self.column(cases, column)
+            if unseen := values - set(found.str.casefold()):
+                raise UsageError(
+                    f"--include: no case has {column}={listing(sorted(unseen))}.\n"
+                    f"The values there are {listing(sorted(set(found) - {''}), 12) or 'all empty'}."
+                )
+            kept &= found.str.casefold().isin(values)
+        return kept
+
+
+def _patients_case(own: dict[str, str]) -> str | None:
+    cases = (
+        list(own.values()) if len(own) == 1 else [case for s, case in own.items() if ids.is_tcga_primary(s)]
+    )
+    return cases[0] if len(cases) == 1 else None
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"(?<!\d)0+", "", column_key(name))
+
+
+def _agreed(rows: pd.DataFrame, key: str, column: str) -> dict[str, str]:
+    pairs = pd.DataFrame({"key": rows[key], "value": rows[column]}).drop_duplicates()
+    pairs = pairs.drop_duplicates("key", keep=False)
+    return dict(zip(pairs["key"].tolist(), pairs["value"].tolist(), strict=True))
+
+
+def read_samples(sources: "Sources | SampleSheet") -> SampleSheet:
+    """Read sample sheets. Each needs a column of patient, sample or slide ids."""
+    if isinstance(sources, SampleSheet):
+        return sources
+    any_id = (*ids.PATIENT_COLUMNS, *ids.SAMPLE_COLUMNS, *ids.SLIDE_COLUMNS)
+    sheets: list[pd.DataFrame] = []
+    for source in expand(sources):
+        table = open_table(source, [any_id], what="sample sheet")
+        sheets.append(_read_sheet(table))
+        _check_ownership(table, pd.concat(sheets))
+    return SampleSheet(pd.concat(sheets, ignore_index=True).fillna("") if sheets else None)
+
+
+def _read_sheet(table: Table) -> pd.DataFrame:
+    used = {table.find(*names) for names in _COLUMNS.values()}
+    others = {
+        name: name for name in table.columns if name and name not in used and table.columns.count(name) == 1
+    }
+    rows = table.read({**_COLUMNS, **others})
+    rows["sequenced"] = table.choices(rows["sequenced"], YES_NO)
+    rows["site"] = rows["site"].mask(rows["site"].isin(MISSING), "")
+    rows["slide_id"] = [
+        ids.slide_id_of(re.sub(r".*[/\\](?=.*\.\w{3,7}$)", "", name)) for name in rows["slide_id"]
+    ]
+    patients, samples = [], []
+    for patient, sample, slide in zip(*(rows[name].tolist() for name in list(_COLUMNS)[:3]), strict=True):
+        finest = parse_id(sample or slide or patient)
+        own = parse_id(patient)
+        patients.append(
+            own.patient_id if own else patient or (finest.patient_id if finest else sample or slide)
+        )
+        samples.append(finest.sample_id if finest else sample)
+    rows = rows.assign(patient_id=patients, sample_id=samples).astype("str")
+    table.filled(rows["patient_id"])
+    return rows
+
+
+def _check_ownership(table: Table, rows: pd.DataFrame) -> None:
+    for part, owner in (("sample_id", "patient_id"), ("slide_id", "patient_id"), ("slide_id", "sample_id")):
+        pairs = rows[(rows[part] != "") & (rows[owner] != "")].drop_duplicates([part, owner])
+        problem = f"{{value}} is listed under a second {owner}"
+        table.refuse(
+            pairs[part], pairs[part].duplicated(), problem, "Make the ids unique, or correct the row."
+        )
