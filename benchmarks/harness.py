@@ -21,7 +21,7 @@ Command = Sequence[object]
 
 @dataclass(frozen=True)
 class Bench:
-    """`work` is the area's folder for inputs, which later runs may reuse. `out` is emptied before each timing.
+    """`work` holds the area's inputs, which later runs may reuse. `out` is emptied before each timing.
 
     `data` is the folder of real cohorts and slides, if there is one.
     """

@@ -110,8 +110,8 @@ class Report:
     def table(self, frame: pd.DataFrame, name: str = "") -> None:
         """A long or named table is sortable, filterable and paged.
 
-        `name` becomes its element's id; a click on a row then sends it a `rowclick` event whose `detail` is the
-        row's position in `frame`.
+        `name` becomes its element's id; a click on a row then sends it a `rowclick` event whose `detail` is
+        the row's position in `frame`.
         """
         columns = [str(column) for column in frame.columns]
         if len(frame) <= STATIC_ROWS and not name:
@@ -124,7 +124,7 @@ class Report:
     def figure(
         self, drawn: "Figure", caption: str, *, raster: bool = False, save_as: Path | None = None
     ) -> None:
-        """Embed a figure as SVG, or as PNG if it has very many marks. `save_as` (.svg or .pdf) keeps a copy."""
+        """Embed a figure as SVG, or as PNG if it has many marks. `save_as` (.svg or .pdf) keeps a copy."""
         from labels.core.plots import render
 
         format = "png" if raster else "svg"

@@ -31,7 +31,7 @@ def read_sheets(path: Path) -> Iterator[list[list[str]]]:
                     )
         with CalamineWorkbook.from_path(path) as book:
             for name in book.sheet_names:
-                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 yield [[cell_text(value) for value in row] for row in rows]
     except (CalamineError, OSError, zipfile.BadZipFile) as error:
         raise InputError(

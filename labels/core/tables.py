@@ -28,6 +28,7 @@ from labels.core.sheets import SPREADSHEET_SUFFIXES, frame_columns, read_sheets
 from labels.core.textfiles import NOT_UTF8, Block, BlockParser, byte_blocks, text_columns
 
 MAX_ROWS = 100_000_000
+_FOOTERS = ("total", "total:", "totals", "grand total", "```")
 YES_NO = {
     **dict.fromkeys(["yes", "y", "true", "t", "1", "1.0"], "yes"),
     **dict.fromkeys(["no", "n", "false", "f", "0", "0.0"], "no"),
@@ -171,7 +172,7 @@ class Table:
         return values.reshape(len(cells), len(lines)).T
 
     def _clean_blocks(self, wanted: list[int]) -> Iterator[Block]:
-        """Trimmed cells, without empty rows or the repeated headers of files joined end to end."""
+        """Trimmed cells, without empty rows, a closing total or the headers of files joined end to end."""
         for lines, cells in self._blocks(wanted):
             if len(lines) and lines[-1] > MAX_ROWS:
                 raise InputError(
@@ -180,7 +181,11 @@ class Table:
             cells = [pc.utf8_trim_whitespace(column) for column in cells]
             empty = _rows_equal_to(cells, [""] * len(wanted))
             repeated = _rows_equal_to(cells, [self.columns[position] for position in wanted])
-            if (dropped := empty | repeated).any():
+            dropped = empty | repeated
+            if not dropped.all():
+                last = np.flatnonzero(~dropped)[-1]
+                dropped[last] = cells[wanted.index(min(wanted))][last].as_py().casefold() in _FOOTERS
+            if dropped.any():
                 lines, cells = lines[~dropped], [column.filter(~dropped) for column in cells]
             yield lines, cells
 

@@ -36,7 +36,7 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
                         path, problem="a line is longer than 32 MiB", fix="Check that it is a table."
                     )
                 unpacked += len(block) + len(rest)
-                if unpacked > MAX_LINE_BYTES and unpacked > MAX_EXPANSION * packed.tell():
+                if unpacked > max(MAX_LINE_BYTES, 10 * packed.tell()) and _is_filler(block):
                     raise InputError(
                         path,
                         problem=f"it unpacks to over {MAX_EXPANSION} times its size, unlike a real table",
@@ -49,6 +49,11 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
         raise InputError(
             path, problem=f"the file is cut short or damaged ({error})", fix="Copy or download it again."
         ) from error
+
+
+def _is_filler(block: bytes) -> bool:
+    # Packing the block again is exact, where the position in the packed file runs far ahead.
+    return len(block) > MAX_EXPANSION * len(zlib.compress(block))
 
 
 class BlockParser:
