@@ -1,0 +1,1 @@
+"""Feature files, and the bags of tiles that models read."""

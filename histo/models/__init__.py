@@ -1,0 +1,1 @@
+"""Architectures that turn a bag of tiles into one score."""

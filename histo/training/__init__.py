@@ -1,0 +1,1 @@
+"""Cohorts, splits, fitting, calibration, the saved model and its reports."""
