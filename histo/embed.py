@@ -1,0 +1,98 @@
+"""From slides to tile features: `histo embed`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from histo.embedding.folder import FeatureFolder, SlideRecord
+from histo.embedding.settings import EmbedSettings
+from histo.embedding.summary import as_table, summarise
+from histo.embedding.worker import Share, embed_share
+from histo.encoders.encoder import Precision
+from histo.encoders.source import find_encoder
+from histo.hardware import cpu_count, find_devices
+from histo.jobs import Slurm, run_jobs
+from histo.slides.finding import find_region_files, find_slides
+from histo.slides.reader import PLAUSIBLE_MPP
+from histo.slides.stains import StainMethod
+from histo.slides.tissue import TissueRule
+from labels.core.errors import UsageError
+from labels.core.files import PathLike, as_list
+from labels.core.outputs import locked
+from labels.core.progress import note
+
+
+def embed_slides(
+    slides: PathLike | Sequence[PathLike],
+    *,
+    out: PathLike,
+    encoder: PathLike = "resnet34",
+    weights: PathLike | None = None,
+    mpp: float | None = None,
+    tile_px: int | None = None,
+    slide_mpp: float | None = None,
+    tissue: TissueRule = "stain",
+    normalise: StainMethod = "none",
+    regions: PathLike | Sequence[PathLike] | None = None,
+    precision: Precision = "auto",
+    device: str = "auto",
+    threads: int | None = None,
+    shard: str | None = None,
+    slurm: Slurm | None = None,
+    jobs: int = 8,
+) -> pd.DataFrame:
+    """Write one feature file for each slide, with slides.tsv and QC pictures, and return the slides' rows.
+
+    A slide that cannot be embedded raises nothing: its `status` is `failed`, with a `problem` and a `fix`.
+    Slides already embedded with the same settings are skipped. `mpp` and `tile_px` are 0.5 and 224, or
+    those that a trained extractor learnt at. `shard` is "I/N"; `slurm` submits `jobs` shards and waits.
+    """
+    source = find_encoder(encoder, weights)
+    usual = source.extractor or EmbedSettings(source)
+    settings = EmbedSettings(
+        source,
+        usual.mpp if mpp is None else mpp,
+        usual.tile_px if tile_px is None else tile_px,
+        tissue,
+        normalise,
+        precision,
+    )
+    if slide_mpp is not None and not PLAUSIBLE_MPP[0] <= slide_mpp <= PLAUSIBLE_MPP[1]:
+        raise UsageError(f"--slide-mpp is {slide_mpp:g}. Give microns per pixel: about 0.25 for a 40x scan.")
+    cohort = find_slides(as_list(slides))
+    outlines = find_region_files(regions, cohort) if as_list(regions) else None
+    index, count = parse_shard(shard)
+    folder = FeatureFolder(Path(out).absolute())
+    share = Share(_deal(cohort, count)[index], folder.root, settings, slide_mpp, outlines, threads)
+    device = "cpu" if (precision, device) == ("int8", "auto") else device
+    with locked(folder.root, "run" if count == 1 else f"shard-{index}-of-{count}"):
+        folder.claim()
+        records = _run(share, device, slurm, jobs)
+        summarise(folder, cohort, settings, {"slide_mpp": slide_mpp, "regions": as_list(regions)})
+    if slide_mpp and (own := sum(record.mpp_from == "file" for record in records)):
+        note(f"--slide-mpp was not used for the {own:,} slides whose files state their own resolution.")
+    return as_table(records)
+
+
+def parse_shard(shard: str | None) -> tuple[int, int]:
+    """The position from 0 and the count. 0/N means N/N, so that arrays may count from 0 or from 1."""
+    parts = re.fullmatch(r"(\d{1,6})/(\d{1,6})", "1/1" if shard is None else shard.strip())
+    if not parts or int(parts[1]) > int(parts[2]) or int(parts[2]) == 0:
+        raise UsageError(f"--shard is {shard}, but must be I/N with I from 1 to N, such as 2/8.")
+    return (int(parts[1]) - 1) % int(parts[2]), int(parts[2])
+
+
+def _deal(slides: dict[str, Path], hands: int) -> list[dict[str, Path]]:
+    items = list(slides.items())
+    return [dict(items[start::hands]) for start in range(hands)]
+
+
+def _run(share: Share, device: str, slurm: Slurm | None, jobs: int) -> list[SlideRecord]:
+    count = max(1, min(jobs if slurm else len(find_devices(device)), len(share.slides)))
+    threads = share.threads or (slurm.cpus if slurm else max(1, cpu_count() // count))
+    shares = [replace(share, slides=hand, threads=threads) for hand in _deal(share.slides, count)]
+    results = run_jobs(embed_share, shares, device=device, slurm=slurm, logs=share.out / "slurm")
+    return [record for records in results for record in records]

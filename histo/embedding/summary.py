@@ -1,0 +1,83 @@
+"""slides.tsv, the cohort's QC page and run.json, made from the records of every shard."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from histo.embedding.folder import FeatureFolder, SlideRecord
+from histo.embedding.qc import LEGEND
+from histo.embedding.settings import EmbedSettings
+from labels.core.files import atomic_path, write_json
+from labels.core.outputs import RUN_FILE, run_record, write_tsv
+from labels.core.progress import warn
+from labels.core.report import Report
+
+COUNTS = ["tiles", "pen_tiles", "blurred_tiles"]
+MAX_PICTURES = 2000
+
+
+def as_table(records: Iterable[SlideRecord]) -> pd.DataFrame:
+    """The rows of slides.tsv, in order of id."""
+    columns = [field.name for field in fields(SlideRecord)]
+    rows = [vars(record) for record in sorted(records, key=lambda record: record.slide_id)]
+    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(COUNTS, "Int64"))
+
+
+def summarise(
+    folder: FeatureFolder, slides: Mapping[str, Path], settings: EmbedSettings, given: Mapping[str, Any]
+) -> None:
+    """Describe the whole folder. run.json is written only once none of `slides` is pending."""
+    with folder.summary_lock():
+        records = folder.records()
+        for slide_id, path in slides.items():
+            if slide_id not in records or records[slide_id].settings != settings.key():
+                records[slide_id] = SlideRecord(slide_id, "pending", str(path))
+        table = as_table(records.values())
+        done = table[table["status"] == "done"]
+        if others := int((done["settings"] != settings.key()).sum()):
+            warn(f"{folder.root} also holds {others:,} slides that were embedded with other settings.")
+        with atomic_path(folder.root / "slides.tsv") as partial:
+            write_tsv(partial, table)
+        with atomic_path(folder.root / "report.html") as partial:
+            _page(folder, table, settings).save(partial)
+        if not (table["status"] == "pending").any():
+            run = run_record("histo embed", {**settings.options(), **given}, {})
+            run["inputs"] = {"slides": done[["path", "fingerprint"]].to_dict("records")}
+            run["summary"] = table["status"].value_counts().to_dict()
+            write_json(folder.root / RUN_FILE, run)
+
+
+def _page(folder: FeatureFolder, table: pd.DataFrame, settings: EmbedSettings) -> Report:
+    failed, done = table[table["status"] == "failed"], table[table["status"] == "done"]
+    tiles = int(done["tiles"].sum())
+    report = Report(
+        "Slide quality", f"{len(done):,} of {len(table):,} slides are embedded, as {tiles:,} tiles."
+    )
+    if pending := len(table) - len(done) - len(failed):
+        report.warning(f"{pending:,} slides wait for another shard.")
+    if len(failed):
+        report.heading("Failed slides")
+        report.table(failed[["slide_id", "problem", "fix"]])
+    report.heading("Tissue")
+    report.text(f"{LEGEND} Failed slides come first, then those that lost most. Larger pictures are in qc/.")
+    _add_pictures(report, folder, table)
+    report.heading("Slides")
+    report.table(table[["slide_id", "status", *COUNTS, "slide_mpp", "mpp_from", "encoder", "precision"]])
+    report.heading("Settings")
+    report.facts({name: value for name, value in settings.identity().items() if name != "method"})
+    return report
+
+
+def _add_pictures(report: Report, folder: FeatureFolder, table: pd.DataFrame) -> None:
+    shown = table[table["qc"].notna()].fillna({"tiles": 0})
+    kept_share = shown["tiles"] / shown[COUNTS].sum(axis=1).clip(lower=1)
+    if len(shown) > MAX_PICTURES:
+        report.warning(f"Only the first {MAX_PICTURES:,} of {len(shown):,} pictures are on this page.")
+    for row in shown.loc[kept_share.sort_values(kind="stable").index[:MAX_PICTURES]].to_dict("records"):
+        preview = folder.preview_path(row["slide_id"])
+        outcome = f"{row['tiles']:,} tiles" if row["status"] == "done" else "failed"
+        if preview.exists():
+            report.image(preview.read_bytes(), "image/jpeg", f"{row['slide_id']}: {outcome}", 250)

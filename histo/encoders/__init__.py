@@ -1,0 +1,1 @@
+"""Tile encoders: the registry and the back ends that run them."""

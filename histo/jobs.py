@@ -1,0 +1,124 @@
+"""Run a list of jobs here, over this machine's GPUs, or on a Slurm cluster."""
+
+import multiprocessing
+import os
+import shutil
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from histo.hardware import find_devices
+from labels.core.errors import InputError, UsageError, listing
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Slurm:
+    """What each job asks of the cluster."""
+
+    partition: str | None = None
+    cpus: int = 8
+    gpus: int = 0
+    memory_gb: int = 16
+    minutes: int = 720
+    options: dict[str, Any] = field(default_factory=dict)
+    """Further sbatch options, such as {"account": "lab"}."""
+    cluster: Literal["slurm", "local"] = "slurm"
+    """`local` runs the same submission as processes on this machine, to try it out."""
+
+
+def run_jobs(
+    work: Callable[[Job, str], Result],
+    jobs: Sequence[Job],
+    *,
+    device: str = "auto",
+    slurm: Slurm | None = None,
+    logs: Path = Path("slurm"),
+) -> list[Result]:
+    """Call `work(job, device)` for each job and return the results in order.
+
+    With one device the jobs run in this process. With several GPUs each has a process that
+    takes job after job, and with `slurm` they form a job array that writes to `logs`; in both
+    cases `work`, the jobs and the results must be picklable.
+    """
+    if slurm is not None:
+        return _run_on_cluster(work, jobs, device, slurm, logs)
+    devices = find_devices(device)[: max(1, len(jobs))]
+    if len(devices) == 1:
+        return [work(job, devices[0]) for job in jobs]
+    context = multiprocessing.get_context("spawn")
+    free = context.SimpleQueue()
+    for name in devices:
+        free.put(name)
+    with ProcessPoolExecutor(len(devices), context, _claim_device, (free,)) as pool:
+        return list(pool.map(_run_on_claimed_device, [work] * len(jobs), jobs))
+
+
+_claimed: list[str] = []
+
+
+def _claim_device(free: Any) -> None:
+    _claimed.append(free.get())
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """A worker that outlived a killed run would hold its GPU and its locks."""
+    parent: Any = multiprocessing.parent_process()
+    parent.join()
+    os._exit(1)
+
+
+def _run_on_claimed_device(work: Callable[[Job, str], Result], job: Job) -> Result:
+    return work(job, _claimed[0])
+
+
+def _run_on_node(work: Callable[[Job, str], Result], job: Job, device: str) -> Result:
+    return work(job, find_devices(device)[0])
+
+
+def _run_on_cluster(
+    work: Callable[[Job, str], Result], jobs: Sequence[Job], device: str, slurm: Slurm, logs: Path
+) -> list[Result]:
+    import submitit
+
+    if slurm.cluster == "slurm" and shutil.which("sbatch") is None:
+        raise UsageError("--slurm needs sbatch, which is not on the PATH. Run it on a login node.")
+    folder = logs.resolve() / uuid.uuid4().hex[:8]
+    executor = submitit.AutoExecutor(folder, cluster=slurm.cluster)
+    executor.update_parameters(
+        name="genoslide",
+        cpus_per_task=slurm.cpus,
+        mem_gb=slurm.memory_gb,
+        timeout_min=slurm.minutes,
+        slurm_partition=slurm.partition,
+        slurm_additional_parameters=slurm.options,
+        **({"gpus_per_node": slurm.gpus} if slurm.gpus else {}),
+    )
+    submitted: list[Any] = []
+    try:
+        submitted = executor.map_array(_run_on_node, [work] * len(jobs), jobs, [device] * len(jobs))
+        errors = {job.job_id: job.exception() for job in submitted}
+        if lost := [name for name, error in errors.items() if error is not None]:
+            raise InputError(
+                folder,
+                problem=f"{len(lost)} of {len(jobs)} jobs did not come back: {listing(lost)}",
+                fix="Their logs are in that folder. Run the command again to finish the rest.",
+            )
+        return [job.result() for job in submitted]
+    except submitit.core.utils.FailedJobError as error:
+        raise UsageError(f"Slurm refused the jobs: {error}") from None
+    except KeyboardInterrupt:
+        for job in submitted:
+            job.cancel(check=False)
+        raise
+    finally:
+        # submitit passes jobs through pickles, which must not stay among the results.
+        for pickled in folder.glob("*.pkl"):
+            pickled.unlink()

@@ -1,0 +1,1 @@
+"""Reading slides: formats, resolution, tissue and tiles."""

@@ -1,0 +1,88 @@
+"""Tell H&E-stained tissue from glass and pen by colour, and sharp tiles from blurred ones.
+
+Haematoxylin and eosin both absorb green most, so tissue is magenta however pale it is. Glass,
+dust and cover-slip edges are grey; marker inks are green, blue, black or a far purer red.
+"""
+
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from histo.slides.pyramid import WHITE, Pixels
+
+TissueRule = Literal["stain", "otsu", "all"]
+Mask = NDArray[np.bool_]
+
+MIN_MAGENTA = 4
+"""Grey levels by which green falls short of red and blue's mean; JPEG noise on glass gives 1-2."""
+MIN_SHARPNESS = 0.02
+OTSU_CUTOFF = 0.1
+
+
+def glass_colour(overview: Pixels) -> NDArray[np.float64]:
+    """The scanner's white: the usual bright, nearly grey pixel. Pure white if none shows."""
+    pixels = _sample(overview)
+    low, high = pixels.min(axis=1), pixels.max(axis=1)
+    bright = (low > 170) & (high - low < 20) & (low < WHITE - 1)
+    if bright.any():
+        bright &= low >= np.percentile(low[bright], 90) - 8
+    enough = bright.sum() > max(0.05 * len(pixels), (low >= WHITE - 1).sum() / 4)
+    return np.median(pixels[bright], axis=0) if enough else np.full(3, float(WHITE))
+
+
+def is_dark_field(overview: Pixels) -> bool:
+    """Whether the picture is signal on black, as fluorescence is, and not stain on white."""
+    grey = _sample(overview).mean(axis=1)
+    return bool((grey < 40).mean() > 0.5 and (grey > 120).mean() < 0.02)
+
+
+def _sample(overview: Pixels) -> Pixels:
+    step = max(1, int((overview.size / 300_000) ** 0.5))
+    return overview[::step, ::step].reshape(-1, 3)
+
+
+def find_tissue_and_pen(image: Pixels, glass: NDArray[np.float64]) -> tuple[Mask, Mask]:
+    """Mark the tissue and the pen in a low-power picture, of about 7 microns a pixel."""
+    balanced = np.minimum(np.arange(256)[:, None] * WHITE / glass, WHITE).round().astype(np.int16)
+    red, green, blue = (balanced[:, c][image[..., c]] for c in range(3))
+    green_or_blue_ink = (green - red > 12) | ((blue - red > 100) & (green >= red))
+    black_ink = (np.maximum(red, blue) < 75) & (blue - green < 22)
+    red_ink = (red - green > 110) & (4 * (blue - green) < red - green) & (green < 90)
+    pen = _solid(green_or_blue_ink | black_ink | red_ink)
+    magenta = (red + blue - 2 * green >= 2 * MIN_MAGENTA) & (red >= green - 12)
+    return magenta & ~_grown(pen), pen
+
+
+def _solid(mask: Mask) -> Mask:
+    """A stroke is wide; a lone nucleus or red cell of the same colour is not."""
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
+
+
+def _grown(mask: Mask) -> Mask:
+    return cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+
+
+def sharpness(tile: Pixels) -> float:
+    """Fine detail as a share of all contrast, so that a pale tile scores as a dark one does."""
+    green: Any = cv2.extractChannel(tile, 1)
+    green = cv2.resize(green, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    fine = cv2.meanStdDev(cv2.Laplacian(green, cv2.CV_16S))[1].item()
+    contrast = cv2.meanStdDev(green)[1].item()
+    return float((fine / (contrast + 1)) ** 2)
+
+
+def otsu_threshold(tile: Pixels) -> float:
+    """Otsu's threshold of a tile's darkness, on a scale from white 0 to black 1."""
+    darkness = WHITE - cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY)
+    return cv2.threshold(darkness, 0, 1, cv2.THRESH_OTSU)[0] / WHITE
+
+
+def passes_at_full_size(tiles: Pixels, rule: TissueRule = "stain") -> Mask:
+    """The check that needs each tile's own pixels: focus for `stain`, the cut-off for `otsu`."""
+    if rule == "stain":
+        return np.array([sharpness(tile) >= MIN_SHARPNESS for tile in tiles], bool)
+    if rule == "otsu":
+        return np.array([otsu_threshold(tile) >= OTSU_CUTOFF for tile in tiles], bool)
+    return np.ones(len(tiles), bool)
