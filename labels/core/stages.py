@@ -1,0 +1,114 @@
+"""Readers of the files that one stage leaves for the next, whether we wrote them or someone else did."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from labels.core import ids
+from labels.core.errors import InputError
+from labels.core.files import Source, Sources, as_list, expand
+from labels.core.samples import SampleSheet
+from labels.core.tables import YES_NO, Table, open_table
+
+ANY_ID = (*ids.PATIENT_COLUMNS, *ids.SAMPLE_COLUMNS)
+ID_COLUMNS = {"patient_id": ids.PATIENT_COLUMNS, "sample_id": ids.SAMPLE_COLUMNS}
+CLASSES = {
+    **{word: "positive" if meaning == "yes" else "negative" for word, meaning in YES_NO.items()},
+    **{"positive": "positive", "pos": "positive", "negative": "negative", "neg": "negative"},
+    "indeterminate": "indeterminate",
+}
+LABEL_NOTES = ("biomarker", "reason", "defined_by", "derived_from_model")
+_STATUSES = {"found": "found", "absent": "absent", "not_assessed": "not_assessed"}
+_VARIANT_FACTS = ("purity", "ccf", "clonality", "allele_lost")
+
+
+def stage_files(sources: Sources, name: str) -> list[Source]:
+    """As `expand`, but a command's output folder stands for its one file called `name`."""
+    return expand([
+        Path(source, name) if isinstance(source, str | os.PathLike) and Path(source, name).is_file() else source
+        for source in as_list(sources)
+    ])  # fmt: skip
+
+
+def read_with_ids(table: Table, sheet: SampleSheet, columns: Sequence[str]) -> pd.DataFrame:
+    """patient_id, sample_id and `columns`, as text. A row that names only its patient repeats that id."""
+    rows = table.read({**ID_COLUMNS, **{name: name for name in columns}})
+    if rows.empty:
+        raise InputError(
+            table.source, problem="it has a header and no rows", fix="Check that it is the right file."
+        )
+    samples = table.filled(rows["sample_id"].mask(rows["sample_id"] == "", rows["patient_id"]))
+    unnamed = samples[rows["patient_id"] == ""]
+    owners = unnamed.map({name: sheet.identity(name).patient_id for name in unnamed.unique()})
+    patients = rows["patient_id"].mask(rows["patient_id"] == "", owners.astype("str"))
+    return rows.assign(patient_id=patients, sample_id=samples)
+
+
+def one_row_each(parts: Sequence[tuple[Table, pd.DataFrame]]) -> pd.DataFrame:
+    """The rows of several files. An exact repeat counts once; two different rows for a tumour are an error."""
+    rows = pd.concat([part for _, part in parts], keys=range(len(parts))).drop_duplicates()
+    if (again := rows["sample_id"].duplicated()).any():
+        file, line = again.idxmax()  # type: ignore[misc]
+        problem = f"{rows['sample_id'][again].iloc[0]} has a second, different row"
+        raise parts[int(file)][0].error(
+            int(line), None, problem, "Keep one row a tumour, or give each its own sample_id."
+        )
+    return rows.reset_index(drop=True)
+
+
+def read_labels(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
+    """The ids, `label` (a missing one is indeterminate) and the `LABEL_NOTES`, empty where the file has none."""
+    parts = []
+    for source in stage_files(sources, "labels.tsv"):
+        table = open_table(source, [ANY_ID, "label"], what="table of labels")
+        rows = read_with_ids(table, sheet, ["label", *LABEL_NOTES])
+        rows["label"] = table.choices(rows["label"], CLASSES).replace("", "indeterminate")
+        parts.append((table, rows))
+    return one_row_each(parts)
+
+
+def read_predictions(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
+    """The ids, label, probability, call, fold, out_of_fold, site and the `LABEL_NOTES`; empty where missing."""
+    parts = []
+    for source in stage_files(sources, "predictions.tsv"):
+        table = open_table(source, [ANY_ID, "probability", "call"], what="table of predictions")
+        columns = ["label", "probability", "call", "fold", "out_of_fold", "site", *LABEL_NOTES]
+        rows = read_with_ids(table, sheet, columns)
+        _choose(table, rows, {"label": CLASSES, "call": CLASSES, "out_of_fold": YES_NO})
+        rows["call"] = rows["call"].replace("indeterminate", "")
+        written = rows["probability"]
+        rows["probability"] = table.numbers(written, low=0, high=1, fix="Give a fraction: 0.65 for 65%.")
+        lacking = rows["probability"].isna() & (rows["call"] != "")
+        table.refuse(
+            written, lacking, "a case with a call needs a probability", "Fill it in, or remove the row."
+        )
+        parts.append((table, rows))
+    return one_row_each(parts)
+
+
+def read_evidence(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
+    """The columns of evidence.tsv, with purity, ccf, clonality and allele_lost. Rows may repeat a mechanism."""
+    parts = []
+    for source in stage_files(sources, "evidence.tsv"):
+        table = open_table(source, [ANY_ID, "mechanism", "status"], what="table of evidence")
+        rows = read_with_ids(
+            table, sheet, ["gene", "mechanism", "status", "biallelic", "detail", *_VARIANT_FACTS]
+        )
+        _choose(table, rows, {"status": _STATUSES, "biallelic": {**YES_NO, "unknown": "unknown"}})
+        table.filled(rows["mechanism"])
+        for name in ("mechanism", "clonality", "allele_lost"):
+            rows[name] = rows[name].str.lower().str.replace(r"[\s-]+", "_", regex=True)
+        rows["mechanism"] = rows["mechanism"].replace("non_coding", "noncoding")
+        rows["status"] = rows["status"].replace("", "not_assessed")
+        rows["biallelic"] = rows["biallelic"].replace("", "unknown")
+        for name in ("purity", "ccf"):
+            rows[name] = table.numbers(rows[name], low=0, high=1, fix="Give a fraction: 0.65 for 65%.")
+        parts.append(rows)
+    return pd.concat(parts, ignore_index=True)
+
+
+def _choose(table: Table, rows: pd.DataFrame, meanings: Mapping[str, Mapping[str, str]]) -> None:
+    for name, words in meanings.items():
+        rows[name] = table.choices(rows[name], words)
