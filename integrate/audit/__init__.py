@@ -1,0 +1,1 @@
+"""Take a model's errors back to the genome."""

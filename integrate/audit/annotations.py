@@ -1,0 +1,194 @@
+"""Any table about tumours, such as histology, protein or expression, read with no hint of its layout."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from integrate.audit.cohort import checked
+from labels.core import ids
+from labels.core.errors import InputError, listing
+from labels.core.files import Source, Sources, expand
+from labels.core.numbers import MISSING
+from labels.core.samples import Join, SampleSheet
+from labels.core.tables import Table, open_table
+
+MAX_LEVELS = 60
+# A column with so few distinct numbers is a code, such as a grade or 0 and 1.
+_MAX_CODES = 4
+# Past this width a table is read as one block of numbers, after its leading columns of text.
+_WIDE, _LEADING = 500, 20
+_NO = ("0", "no", "n", "false", "f")
+_UNKNOWN = [word for word in MISSING if word.lower() != "none"]
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """One table's columns, indexed by the cases' sample_id; NaN where a value is missing."""
+
+    name: str
+    numbers: pd.DataFrame
+    categories: pd.DataFrame
+
+    def levels(self) -> Iterator[tuple[str, str, pd.Series]]:
+        """Each category as (column, value, who has it). Of a yes and a no, only the yes is worth a test."""
+        for column in self.categories:
+            values = self.categories[column].dropna()
+            names = sorted(values.unique())
+            if len(names) == 2:
+                names = [name for name in names if name.lower() not in _NO] or names
+            for name in names if values.nunique() > 1 else ():
+                yield str(column), name, values == name
+
+
+def read_annotations(
+    sources: Sources, cases: pd.DataFrame, sheet: SampleSheet, notes: list[str]
+) -> list[Annotations]:
+    """Read tables with a row or a column for each tumour."""
+    files = expand(sources)
+    names = [Path(file).name if not isinstance(file, pd.DataFrame) else "table" for file in files]
+    names = [name if names.count(name) == 1 else f"{name} ({n})" for n, name in enumerate(names, 1)]
+    return [_read(file, name, cases, sheet, notes) for file, name in zip(files, names, strict=True)]
+
+
+def sheet_annotations(cases: pd.DataFrame, sheet: SampleSheet) -> Annotations:
+    """The sample sheet's own columns, and the site, since errors that cluster in a hospital are no biology."""
+    ids_and_flags = ("patient_id", "sample_id", "slide_id", "sequenced")
+    columns = {name: sheet.column(cases, name) for name in sheet.rows if name not in ids_and_flags}
+    columns["site"] = columns["site"].mask(columns["site"] == "", cases["site"])
+    table = open_table(pd.DataFrame(columns).assign(sample_id=cases["sample_id"]))
+    rows = table.read()
+    return _typed(table, "sample sheet", rows.drop(columns="sample_id"), rows["sample_id"], [])
+
+
+def _read(
+    source: Source, name: str, cases: pd.DataFrame, sheet: SampleSheet, notes: list[str]
+) -> Annotations:
+    table = open_table(source, what="annotation table")
+    in_header = sheet.join([column for column in table.columns[1:] if column], cases)
+    _name_every_column(table)
+    if len(table.columns) > _WIDE:
+        leading = next(table.chunks({column: column for column in table.columns[:_LEADING]}))
+    else:
+        leading = table.read()
+    if leading.empty:
+        raise InputError(
+            table.source, problem="it has a header and no rows", fix="Check that it is the right file."
+        )
+    column, in_rows = _id_column(table, leading, cases, sheet)
+    if len(in_header.matched) > len(in_rows.matched):
+        notes.append(in_header.summary(f"Tumours in {name}"))
+        return _tumours_in_columns(table, name, leading, in_header)
+    if len(table.columns) <= _WIDE:
+        notes.append(checked(in_rows, f"Tumours in {name}"))
+        return _typed(table, name, leading.drop(columns=column), leading[column].map(in_rows.matched), notes)
+    text, numbers = table.matrix(max(_text_columns(leading), table.columns.index(column) + 1))
+    in_rows = sheet.join(text[column].tolist(), cases)
+    notes.append(checked(in_rows, f"Tumours in {name}"))
+    owners = text[column].map(in_rows.matched)
+    categories = _typed(table, name, text.drop(columns=column), owners, notes).categories
+    return Annotations(name, _mean_by(numbers, owners), categories)
+
+
+def _name_every_column(table: Table) -> None:
+    """R leaves the column of row names unnamed, and exports often repeat a name."""
+    table.columns[0] = table.columns[0] or "row name"
+    seen: Counter[str] = Counter()
+    for position, column in enumerate(table.columns):
+        seen[column] += 1
+        if column and seen[column] > 1:
+            table.columns[position] = f"{column} ({seen[column]})"
+
+
+def _id_column(table: Table, rows: pd.DataFrame, cases: pd.DataFrame, sheet: SampleSheet) -> tuple[str, Join]:
+    """The column that names most cases. One that is called an id column wins, a sample's before a patient's."""
+    for names in (ids.SAMPLE_COLUMNS, ids.PATIENT_COLUMNS):
+        column = table.find(*names)
+        if column in rows and (join := sheet.join(rows[column][rows[column] != ""].tolist(), cases)).matched:
+            return column, join
+    # Numbers could match ids such as 1, 2, 3 by accident, so only a first column may hold numeric ids.
+    worded = [c for n, c in enumerate(rows) if n == 0 or rows[c].str.contains("[A-Za-z].*[0-9]").any()]
+    known = sheet.join(pd.concat([rows[c] for c in worded]).unique().tolist(), cases).matched
+    best = str(max(worded, key=lambda c: rows[c].map(known).nunique()))
+    return best, sheet.join(rows[best][rows[best] != ""].tolist(), cases)
+
+
+def _text_columns(leading: pd.DataFrame) -> int:
+    """How many columns come before the numbers."""
+    for position, column in enumerate(leading):
+        if position and leading[column].str.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?").mean() > 0.5:
+            return position
+    return 1
+
+
+def _tumours_in_columns(table: Table, name: str, leading: pd.DataFrame, join: Join) -> Annotations:
+    first_tumour = min(n for n, column in enumerate(table.columns) if column in join.matched and n)
+    text, numbers = table.matrix(min(_text_columns(leading), first_tumour))
+    features = text.iloc[:, 0]
+    by_tumour = _mean_by(numbers.T, pd.Series(numbers.columns.map(join.matched), numbers.columns))
+    again = features.groupby(features, sort=False).cumcount()
+    features = features.mask(again > 0, features + " (" + (again + 1).astype("str") + ")")
+    by_tumour = by_tumour.set_axis(features.tolist(), axis=1)
+    return Annotations(name, by_tumour, by_tumour.iloc[:, :0])
+
+
+def _mean_by(numbers: pd.DataFrame, owners: pd.Series) -> pd.DataFrame:
+    """A row a case; aliquots and replicates are averaged."""
+    kept = owners.notna().to_numpy()
+    rows = pd.DataFrame(
+        numbers.to_numpy(np.float64)[kept], owners[kept].tolist(), numbers.columns, copy=False
+    )
+    return rows.groupby(level=0).mean() if rows.index.has_duplicates else rows
+
+
+def _typed(table: Table, name: str, rows: pd.DataFrame, owners: pd.Series, notes: list[str]) -> Annotations:
+    rows = rows[owners.notna()]
+    numbers, categories, skipped = {}, {}, []
+    for column in map(str, rows):
+        text = rows[column]
+        try:
+            values = table.numbers(text)
+        except InputError as fault:
+            words = _one_spelling(text)
+            if _mostly_numbers(words):
+                notes.append(f"Not tested: {name}, line {fault.line}, column {column}: {fault.problem}.")
+            elif words.nunique() > MAX_LEVELS:
+                skipped.append(column)
+            else:
+                categories[column] = words
+            continue
+        if values.nunique() > _MAX_CODES or (values.dropna() % 1).any():
+            numbers[column] = values
+        else:
+            categories[column] = values.map("{:g}".format, na_action="ignore")
+    if skipped:
+        notes.append(f"Not tested, as they are ids or free text: {listing(skipped)} in {name}.")
+    owners = owners.dropna()
+    measured = _mean_by(pd.DataFrame(numbers, rows.index), owners)
+    return Annotations(name, measured, _agreed(pd.DataFrame(categories, rows.index), owners))
+
+
+def _one_spelling(text: pd.Series) -> pd.Series:
+    """Categories whatever their letter case. A dash is a missing value, unless it stands beside a plus."""
+    words = sorted(text.unique(), reverse=True)
+    spelling = {word.casefold(): word for word in words}
+    known = [word for word in words if word not in _UNKNOWN or (word == "-" and "+" in words)]
+    return text.map({word: spelling[word.casefold()] for word in known})
+
+
+def _mostly_numbers(words: pd.Series) -> bool:
+    distinct: Sequence[str] = words.dropna().unique().tolist()
+    numeric = pd.Series(distinct, dtype="str").str.fullmatch(r"[-+]?[\d.,]+").sum()
+    return numeric > max(_MAX_CODES, len(distinct) / 2)
+
+
+def _agreed(categories: pd.DataFrame, owners: pd.Series) -> pd.DataFrame:
+    """A row a case; a category on which its rows disagree is missing."""
+    rows = categories.set_axis(owners.tolist())
+    if not rows.index.has_duplicates:
+        return rows
+    groups = rows.groupby(level=0)
+    return groups.first().where(groups.nunique() == 1)

@@ -1,0 +1,122 @@
+"""The cases that an audit may count: labelled, called, and never seen by the model that called them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from labels.core import stats
+from labels.core.errors import UsageError
+from labels.core.files import Sources, as_list
+from labels.core.numbers import MISSING
+from labels.core.samples import Join, SampleSheet
+from labels.core.stages import LABEL_NOTES, read_labels, read_predictions
+
+_TRAINING_FOLDS = r"train(ing)?|tune|in[-_ ]?sample"
+SET_ASIDE = {
+    "in_sample": "in-sample prediction",
+    "no_call": "no call",
+    "no_label": "no label",
+    "indeterminate": "indeterminate label",
+    "no_fold": "no fold, so not known to be out of fold",
+}
+
+
+@dataclass
+class Cohort:
+    """`cases` have an `outcome`; `set_aside` holds the other predictions, each with its `why`."""
+
+    cases: pd.DataFrame
+    set_aside: pd.DataFrame
+    external: bool
+    notes: list[str] = field(default_factory=list)
+
+
+def checked(join: Join, source: str) -> str:
+    """The join's summary. An input that matches nobody is a mistake, not a cohort without findings."""
+    if not join.matched:
+        raise UsageError(
+            f"{join.summary(source)}\nNone of its ids is among the cases. Use the same ids in both, "
+            "or give a --samples sheet that links them."
+        )
+    return join.summary(source)
+
+
+def included(predictions: pd.DataFrame, sheet: SampleSheet, include: Any, notes: list[str]) -> pd.DataFrame:
+    kept = predictions[sheet.include(predictions, include)]
+    if conditions := ", ".join(as_list(include)):
+        notes.append(f"Limited to {conditions}: {len(kept):,} of {len(predictions):,} predictions.")
+    return kept.sort_values("sample_id", ignore_index=True)
+
+
+def load_cohort(predictions: Sources, labels: Sources, sheet: SampleSheet, include: Any) -> Cohort:
+    notes: list[str] = []
+    rows = included(read_predictions(predictions, sheet), sheet, include, notes)
+    labels_given = bool(as_list(labels))
+    if labels_given:
+        rows = _relabelled(rows, read_labels(labels, sheet), sheet, notes)
+    why = _reasons_to_set_aside(rows, labels_given)
+    cases = rows[why == ""].reset_index(drop=True)
+    if cases.empty:
+        raise UsageError(_nothing_left(why))
+    cases["outcome"] = stats.outcomes(cases["label"] == "positive", cases["call"] == "positive")
+    notes += [f"Set aside, {SET_ASIDE[key]}: {n:,}." for key, n in why[why != ""].value_counts().items()]  # type: ignore[index]
+    if repeated := len(cases) - cases["patient_id"].nunique():
+        notes.append(f"Tumours beyond a patient's first: {repeated:,}. Tests treat them as independent.")
+    return Cohort(cases, rows.assign(why=why)[why != ""], bool(_unfolded(cases).all()), notes)
+
+
+def _relabelled(
+    rows: pd.DataFrame, labels: pd.DataFrame, sheet: SampleSheet, notes: list[str]
+) -> pd.DataFrame:
+    join = join_by_sample(rows, labels, sheet)
+    notes.append(checked(join, "Predictions with a row in the labels"))
+    columns = ["label", *LABEL_NOTES]
+    given = labels.set_index("sample_id")[columns].reindex(rows["sample_id"].map(join.matched))
+    given = given.fillna("").set_axis(rows.index)
+    if changed := ((rows["label"] != "") & (given["label"] != "") & (rows["label"] != given["label"])).sum():
+        notes.append(f"Labels that differ from those in the predictions, and replace them: {changed:,}.")
+    return rows.assign(**{name: given[name] for name in columns})
+
+
+def join_by_sample(rows: pd.DataFrame, cases: pd.DataFrame, sheet: SampleSheet) -> Join:
+    """Join the sample ids of a table that also names patients, which spares the user a sample sheet."""
+    own = pd.concat([cases, rows])[["patient_id", "sample_id"]].drop_duplicates("sample_id")
+    unknown = [sheet.identity(name) == (name, "", "") for name in own["sample_id"].tolist()]
+    own = own[pd.Series(unknown, own.index, dtype=bool) & (own["patient_id"] != own["sample_id"])]
+    wider = SampleSheet(pd.concat([sheet.rows, own], ignore_index=True).fillna(""))
+    return wider.join(rows["sample_id"].unique().tolist(), cases)
+
+
+def _unfolded(rows: pd.DataFrame) -> pd.Series:
+    return rows["fold"].isin(MISSING)
+
+
+def _reasons_to_set_aside(rows: pd.DataFrame, labels_given: bool) -> pd.Series:
+    trained_on = (rows["out_of_fold"] == "no") | rows["fold"].str.fullmatch(_TRAINING_FOLDS, case=False)
+    # With --labels the user vouches for an external cohort; otherwise the file itself must show it.
+    unproven = _unfolded(rows) & (rows["out_of_fold"] == "") & (not labels_given)
+    return pd.Series("", rows.index).case_when([
+        (trained_on, "in_sample"),
+        (rows["call"] == "", "no_call"),
+        (rows["label"] == "", "no_label"),
+        (rows["label"] == "indeterminate", "indeterminate"),
+        (unproven, "no_fold"),
+    ])  # fmt: skip
+
+
+def _nothing_left(why: pd.Series) -> str:
+    reasons = set(why)
+    if "in_sample" in reasons:
+        return (
+            "These predictions are in-sample: the model was trained on the cases, so its errors on them "
+            "mean nothing.\nAudit the out-of-fold predictions.tsv of `histo train`, or another cohort."
+        )
+    if "no_fold" in reasons:
+        return (
+            "These predictions name no fold, so they may be in-sample, which an audit refuses.\nGive each "
+            "its test fold or, if the model never saw this cohort, pass the cohort's labels with --labels."
+        )
+    if "no_label" in reasons:
+        return "These predictions carry no label.\nFor an external cohort, pass its labels with --labels."
+    return "No case has both a call and a positive or negative label.\nCheck the labels and any --include."

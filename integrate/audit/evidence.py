@@ -1,0 +1,123 @@
+"""What each row of evidence means for its case.
+
+A route is a mechanism in one gene. Its `state` in a case is `explains`, `defines` (it made the label, so it
+is never counted), `found` (one allele, a candidate or support), `absent` or `not_assessed`.
+"""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from integrate.audit.cohort import checked, join_by_sample
+from labels.core.files import Sources, as_list
+from labels.core.samples import SampleSheet
+from labels.core.stages import read_evidence
+
+METHYLATION = "promoter_methylation"
+STRUCTURAL = ("homozygous_deletion", "intragenic_deletion", "rearrangement", "splice", "noncoding")
+INACTIVATING = (METHYLATION, *STRUCTURAL, "germline")
+CANDIDATES = ("missense_loh",)
+SUPPORT = ("low_expression", "loh")
+STATES = ("explains", "defines", "found", "absent", "not_assessed")
+# Built-in biomarkers made from evidence, for labels that do not say so themselves.
+_MADE_FROM_EVIDENCE = ("cdh1-any", "hr-genes")
+_NAMES = {
+    "splice": "splice variant",
+    "noncoding": "non-coding variant",
+    "germline": "germline variant",
+    "somatic_lof": "somatic loss-of-function variant",
+    "missense_loh": "missense or in-frame with LOH",
+    "loh": "LOH",
+}
+_COLUMNS = ["sample_id", "gene", "mechanism", "status", "biallelic", "detail"]
+_COLUMNS += ["purity", "ccf", "clonality", "allele_lost"]
+
+
+def mechanism_name(mechanism: str) -> str:
+    return _NAMES.get(mechanism, mechanism.replace("_", " "))
+
+
+def role_of(mechanism: str) -> str:
+    return "support" if mechanism in SUPPORT else "candidate" if mechanism in CANDIDATES else "inactivating"
+
+
+def defining_mechanisms(cases: pd.DataFrame) -> set[str]:
+    named = {name for cell in cases["defined_by"].unique() for name in re.findall(r"\w+", cell.lower())}
+    if not named and cases["biomarker"].str.lower().isin(_MADE_FROM_EVIDENCE).any():
+        return {*INACTIVATING, "somatic_lof"}
+    return named
+
+
+def load_evidence(
+    sources: Sources,
+    cases: pd.DataFrame,
+    sheet: SampleSheet,
+    notes: list[str],
+    defining: Collection[str] = (),
+) -> pd.DataFrame:
+    """A row for every case and route, with its `state`, `role` and `route` (a name for people).
+
+    What the files leave out was not assessed. Where they repeat a route, the strongest finding stands.
+    """
+    rows = pd.DataFrame(columns=_COLUMNS, dtype="str").astype({"purity": float, "ccf": float})
+    if as_list(sources):
+        rows = read_evidence(sources, sheet)
+        join = join_by_sample(rows, cases, sheet)
+        notes.append(checked(join, "Tumours in the evidence"))
+        rows = rows.assign(sample_id=rows["sample_id"].map(join.matched)).dropna(subset="sample_id")
+    rows["gene"] = _one_spelling(rows["gene"])
+    rows["state"] = _states(rows, defining)
+    key = ["sample_id", "gene", "mechanism"]
+    rows = rows.sort_values(["state", "detail"], ascending=[True, False]).drop_duplicates(key)
+    grid = cases[["sample_id"]].merge(_routes(rows), how="cross")
+    grid = grid.merge(rows[[*_COLUMNS, "state"]].astype({name: "str" for name in key}), on=key, how="left")
+    unassessed = {"state": "not_assessed", "status": "not_assessed", "biallelic": "unknown"}
+    return grid.fillna({**unassessed, "detail": "", "clonality": "", "allele_lost": ""})
+
+
+def _one_spelling(genes: pd.Series) -> pd.Series:
+    """In a one-gene study, rows that name no gene are about that gene."""
+    spelling = {gene.upper(): gene for gene in sorted(genes.unique(), reverse=True) if gene}
+    spelling[""] = next(iter(spelling.values())) if len(spelling) == 1 else ""
+    return genes.str.upper().map(spelling).astype("str")
+
+
+def _states(rows: pd.DataFrame, defining: Collection[str]) -> pd.Categorical:
+    both_alleles = (rows["biallelic"] == "yes") | (rows["mechanism"] == METHYLATION)
+    found = rows["status"] == "found"
+    sufficient = found & both_alleles & ~rows["mechanism"].isin(SUPPORT + CANDIDATES)
+    defines = rows["mechanism"].isin(defining)
+    states = np.select(
+        [sufficient & defines, sufficient], ["defines", "explains"], rows["status"].to_numpy(str)
+    )
+    return pd.Categorical(states, STATES, ordered=True)
+
+
+def _routes(rows: pd.DataFrame) -> pd.DataFrame:
+    """Every route in the files, and any usual mechanism that they never mention."""
+    pairs = rows[["gene", "mechanism"]].drop_duplicates()
+    genes = set(pairs["gene"])
+    gene = next(iter(genes)) if len(genes) == 1 else ""
+    unmentioned = [name for name in (*INACTIVATING, "low_expression") if name not in set(pairs["mechanism"])]
+    routes = [*pairs.itertuples(index=False, name=None), *((gene, name) for name in unmentioned)]
+    place = {name: n for n, name in enumerate(INACTIVATING)}
+    place |= {name: n for n, name in enumerate(CANDIDATES + SUPPORT, len(INACTIVATING) + 1)}
+    routes.sort(key=lambda route: (place.get(route[1], len(INACTIVATING)), route[1], route[0]))
+    named = [
+        (gene, name, role_of(name), f"{gene if len(genes) > 1 else ''} {mechanism_name(name)}".strip())
+        for gene, name in routes
+    ]
+    return pd.DataFrame(named, columns=["gene", "mechanism", "role", "route"], dtype="str")
+
+
+def listed(
+    rows: pd.DataFrame, cases: pd.DataFrame, column: str = "mechanism", separator: str = ","
+) -> pd.Series:
+    """Each case's distinct values among these rows of evidence, as one cell."""
+    values: dict[str, dict[str, None]] = {}
+    for case, value in zip(rows["sample_id"].tolist(), rows[column].tolist(), strict=True):
+        values.setdefault(case, {})[value] = None
+    cells = [separator.join(values.get(case, ())) for case in cases["sample_id"].tolist()]
+    return pd.Series(cells, cases.index, dtype="str")

@@ -1,0 +1,73 @@
+"""The model's metrics as labelled and as revised by the evidence, with what biases the revision."""
+
+from typing import Any
+
+import pandas as pd
+
+from integrate.audit.contrasts import mann_whitney
+from labels.core import stats
+from labels.core.outputs import FORMAT_VERSION
+
+OUTCOMES = ("TP", "FP", "TN", "FN")
+# Assays are lopsided when true negatives had them less than this share as often as false positives.
+_EVEN_ENOUGH = 0.8
+
+
+def counts_of(outcomes: pd.Series) -> dict[str, int]:
+    return {outcome: int((outcomes == outcome).sum()) for outcome in OUTCOMES}
+
+
+def metrics_for(cases: pd.DataFrame, truth: pd.Series) -> dict[str, stats.Estimate]:
+    found = stats.classification_metrics(truth, cases["probability"].fillna(0), cases["call"] == "positive")
+    if cases["probability"].isna().any():
+        found.update(auc=stats.estimate(), average_precision=stats.estimate())
+    return found
+
+
+def audit_metrics(cases: pd.DataFrame, rates: pd.DataFrame) -> dict[str, Any]:
+    """The contents of metrics.json.
+
+    `revised` makes every tumour with a mechanism positive, so a true negative can become a false negative.
+    `revised_false_positives_only` is the paper's reckoning, which can only flatter the model.
+    """
+    labelled, explained = cases["label"] == "positive", cases["explained"] == "yes"
+    return {
+        "format_version": FORMAT_VERSION,
+        "as_labelled": metrics_for(cases, labelled),
+        "revised": metrics_for(cases, cases["revised_outcome"].isin(["TP", "FN"])),
+        "revised_false_positives_only": metrics_for(cases, labelled | explained),
+        "counts": {
+            "as_labelled": counts_of(cases["outcome"]),
+            "revised": counts_of(cases["revised_outcome"]),
+        },
+        "explained": int(explained.sum()),
+        "bias": _bias(cases, rates),
+        "probabilities": _probabilities(
+            cases["probability"][explained], cases["probability"][cases["outcome"] == "TP"]
+        ),
+    }
+
+
+def _bias(cases: pd.DataFrame, rates: pd.DataFrame) -> str | None:
+    counts = counts_of(cases["outcome"])
+    used = rates[
+        (rates["role"] == "inactivating") & (rates["fp_found"] > 0) & (rates["verdict"] != "defines_label")
+    ]
+    lopsided = used[used["tn_assessed"] * counts["FP"] < _EVEN_ENOUGH * used["fp_assessed"] * counts["TN"]]
+    if lopsided.empty:
+        return None
+    who = "only false positives were" if not lopsided["tn_assessed"].any() else "mostly false positives were"
+    return (
+        f"The revised metrics are biased upwards: {who} assayed for {', '.join(lopsided['route'])} "
+        f"(at most {lopsided['tn_assessed'].max():,} of {counts['TN']:,} true negatives). A true negative with "
+        "the same mechanism would be a false negative and goes unseen, so sensitivity, accuracy and AUC are "
+        "optimistic. Precision is not affected. Assay a random sample of true negatives to measure the bias."
+    )
+
+
+def _probabilities(explained: pd.Series, true_positives: pd.Series) -> dict[str, float]:
+    return {
+        "explained_median": explained.median(),
+        "true_positive_median": true_positives.median(),
+        "p_value": mann_whitney(explained, true_positives),
+    }

@@ -1,0 +1,31 @@
+"""Numbers as the reports say them."""
+
+import math
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def share(found: int, of: int) -> str:
+    """`25 of 34 (74%)`."""
+    if not of:
+        return "none assessed"
+    percent = "<1%" if 0 < found < of / 200 else f"{found / of:.0%}"
+    return f"{found:,} of {of:,} ({percent})"
+
+
+def small(value: float) -> str:
+    """A p- or q-value."""
+    if math.isnan(value):
+        return ""
+    return f"{value:.2g}" if value >= 0.001 else f"{value:.0e}".replace("e-0", "e-") if value else "<1e-300"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def finding(column: str, value: str) -> str:
+    """`low E-cadherin`, or `histology: lobular`."""
+    return f"{value} {column}" if value in ("low", "high") else f"{column}: {value}".replace("_", " ")
