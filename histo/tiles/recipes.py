@@ -1,6 +1,8 @@
 """The settings of top-K training and of the RNN: the second paper's, and our defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+MOST_K = 1000
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class TopK:
     augment: bool = False
     #: Start from a linear scorer fitted to the frozen features, and keep batch norm as it is.
     warm_start: bool = True
+
+    def lasting(self, epochs: int | None) -> "TopK":
+        """The same recipe with at most `epochs`; None leaves it as it is."""
+        return self if epochs is None else replace(self, schedule=replace(self.schedule, epochs=epochs))
 
 
 ON_FEATURES = TopK(Schedule(30, 1e-3, 1e-2, 256, patience=5), candidates=4096)

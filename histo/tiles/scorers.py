@@ -1,7 +1,5 @@
 """Networks that give each tile a score per class, from its features or from its pixels."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
@@ -32,18 +30,19 @@ class TileScorer(nn.Module):
     def forward(self, tiles: Tensor) -> Tensor:
         return self.head(self.standardise(self.embed(tiles)))
 
+    @torch.no_grad()
+    def plain_head(self) -> dict[str, Tensor]:
+        """Give the state of one linear layer that does the work of `standardise` and `head`."""
+        weight = self.head.weight / self.standardise.scale
+        return {"weight": weight, "bias": self.head.bias - weight @ self.standardise.mean}
+
 
 class PixelScorer(TileScorer):
-    """A scorer of uint8 RGB tiles, whose `body` turns normalised pixels into features."""
+    """A scorer of RGB tiles (n x side x side x 3, from 0 to 255), which `body` turns into features."""
 
-    def __init__(
-        self, body: nn.Module, width: int, classes: int, mean: Sequence[float], std: Sequence[float]
-    ) -> None:
+    def __init__(self, body: nn.Module, width: int, classes: int) -> None:
         super().__init__(width, classes)
         self.body = body.to(memory_format=torch.channels_last)
-        self.colours = Standardise(3)
-        self.colours.mean.copy_(torch.tensor(mean) * 255)
-        self.colours.scale.copy_(torch.tensor(std) * 255)
 
     @property
     def batch_size(self) -> int:
@@ -51,9 +50,8 @@ class PixelScorer(TileScorer):
         return 256 if self.device.type == "cuda" else 8
 
     def embed(self, tiles: Tensor) -> Tensor:
-        pixels = self.colours(tiles).permute(0, 3, 1, 2)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=has_bf16(self.device)):
-            return self.body(pixels).float()
+            return self.body(tiles).float()
 
     def augment(self, tiles: Tensor, generator: torch.Generator) -> Tensor:
         """Turn and mirror the batch, and vary each tile's stain strength in each channel."""

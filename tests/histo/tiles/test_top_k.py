@@ -6,6 +6,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
+from histo.models.base import FitSettings, FoldData
 from histo.models.rnn import Aggregator, TopKRNN
 from histo.tiles import epochs, recipes
 from histo.tiles.bags import score_rows
@@ -73,17 +74,30 @@ def test_the_recurrence_is_the_papers():
     assert logit.item() == pytest.approx((w_out @ state + b_out).item(), abs=1e-4)
 
 
+def fitted(bags, targets, **settings):
+    data = FoldData(bags, targets[:, 0], np.arange(len(bags)) // 2 % 3)
+    return TopKRNN.fit(data, FitSettings(**settings)).model
+
+
 def test_bags_smaller_than_k_train_and_score_alike_alone_or_in_company():
     def ragged(cohort):
-        return Labelled([bag[: 1 + i % 13] for i, bag in enumerate(cohort.bags)], cohort.targets)
+        return [bag[: 1 + index % 13] for index, bag in enumerate(cohort.bags)], cohort.targets
 
-    model = TopKRNN(TileScorer(16, 1), k=10)
-    model.fit(ragged(planted_bags(60, 0)), ragged(planted_bags(20, 1)), (recipes.ON_FEATURES, recipes.RNN))
-    test = ragged(planted_bags(40, 2))
-    together = model.logits(test.bags)
-    assert roc_auc_score(test.targets, together) > 0.95
-    assert [model.logits([bag])[0] for bag in test.bags] == pytest.approx(together, abs=1e-4)
-    assert model.logits([bag[::-1] for bag in test.bags]) == pytest.approx(together, abs=1e-4)
+    model = fitted(*ragged(planted_bags(90, 0)))
+    bags, targets = ragged(planted_bags(40, 2))
+    together = model.score(bags)
+    assert roc_auc_score(targets, together) > 0.95
+    assert [model.score([bag])[0] for bag in bags] == pytest.approx(together, abs=1e-4)
+    assert model.score([bag[::-1] for bag in bags]) == pytest.approx(together, abs=1e-4)
+
+
+def test_the_explanation_points_at_the_planted_tiles():
+    cohort, bag = planted_bags(90, 0), planted_bags(2, 1).bags[1]
+    model = fitted(cohort.bags, cohort.targets)
+    view = model.explain(bag)
+    assert view.attention.sum() == pytest.approx(1)
+    assert view.attention[:PLANTED].sum() >= 0.7
+    assert view.scores[3] == pytest.approx(model.score([bag[[3] * 10]])[0], abs=1e-4)
 
 
 def test_the_loss_matches_torchs_weighted_two_class_cross_entropy():
@@ -136,7 +150,9 @@ def test_interrupted_training_from_pixels_resumes_to_the_same_weights(tmp_path, 
     def run(first, checkpoint):
         torch.manual_seed(0)
         layers = nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.AdaptiveAvgPool2d(1), nn.Flatten()
-        scorer = PixelScorer(nn.Sequential(*layers), 4, 1, [0.5] * 3, [0.2] * 3)
+        body = nn.Sequential(*layers)
+        body.register_forward_pre_hook(lambda _, given: given[0].permute(0, 3, 1, 2) / 255)
+        scorer = PixelScorer(body, 4, 1)
         train, tune = Labelled([first, *tiles[1:]], targets), Labelled(list(tiles), targets)
         return train_top_k(scorer, train, tune, recipe, checkpoint=checkpoint), scorer.state_dict()
 
