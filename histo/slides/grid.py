@@ -166,5 +166,5 @@ def require_tissue(slide: Slide, grid: TileGrid, tissue: TissueRule = "stain") -
     elif tissue == "otsu":
         cause, fix = "the Otsu rule found only background", "If the tissue is faint, try --tissue stain."
     else:
-        cause, fix = "tissue detection found only glass", keep_all
+        cause, fix = f"tissue detection found glass, and no tile that is {SOLID_TISSUE:.0%} stained", keep_all
     raise InputError(slide.path, problem=f"there is no tissue to embed: {cause}", fix=fix)

@@ -28,6 +28,8 @@ class Level:
     """Index of the level in the file."""
     shrink: int = 1
     """Further reduction that the codec makes while decoding."""
+    wavelet: bool = False
+    """Whether that reduction is JPEG 2000's, whose pixels lie up and left of a plain average's."""
 
 
 class Pyramid(Protocol):

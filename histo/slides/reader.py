@@ -23,8 +23,12 @@ PLAUSIBLE_MPP = (0.04, 40.0)
 """Print defaults (72 to 600 dots an inch) and other unset tags fall outside this range."""
 MAX_ENLARGEMENT = 1.06
 """A 40x scan at 0.263 microns a pixel may still be decoded at half size for 0.5."""
+NEAR_SIZE = 1.25
+"""Up to this reduction, bilinear sampling needs no averaging first."""
 PIECE = 2048
 """No more than this many source pixels a side are held at once."""
+SOFTENING = np.array([0.1, 0.8, 0.1], np.float32)
+"""A reduced level is sharper than the bilinear resize of other tools, and encoders notice: this matches it."""
 RECOPY = "Copy or export the file again; if it opens elsewhere, convert it to a tiled OME-TIFF."
 
 # Parallelism is across tiles: OpenCV's own threads would only compete with the encoder.
@@ -74,8 +78,12 @@ class Slide:
         """Read the squares with these top left corners, as (n, tile_px, tile_px, 3)."""
         corners = np.asarray(coords).reshape(-1, 2).tolist()
         tiles = np.empty((len(corners), tile_px, tile_px, 3), np.uint8)
+        level = self._level_for(size_level0 / tile_px)
+        unresampled = level.downsample > 1 and not level.wavelet and size_level0 == tile_px * level.downsample
         for tile, (x, y) in zip(tiles, corners, strict=True):
             self._fill(tile, x, y, size_level0, size_level0)
+            if unresampled:
+                tile[:] = cv2.sepFilter2D(tile, -1, SOFTENING, SOFTENING, borderType=cv2.BORDER_REPLICATE)
         return tiles
 
     def read_region(self, x: float, y: float, width: float, height: float, size: tuple[int, int]) -> Pixels:
@@ -106,10 +114,13 @@ class Slide:
                 )
 
     def _level_for(self, scale: float) -> Level:
-        """The coarsest level with enough detail; of near equals, the one that is least work."""
+        """The coarsest level with enough detail."""
         levels = self._pyramid.levels
         enough = [lv for lv in levels if lv.downsample <= scale * MAX_ENLARGEMENT] or levels[:1]
-        return max(enough, key=lambda lv: (round(4 * math.log2(lv.downsample)), lv.stored))
+        coarsest = max(lv.downsample for lv in enough)
+        equals = [lv for lv in enough if lv.downsample > 0.95 * coarsest]
+        # A stored level is less work, but was compressed twice: at half size, use the scan itself.
+        return equals[0] if coarsest < 3 else equals[-1]
 
     def _resample(
         self,
@@ -118,14 +129,40 @@ class Slide:
         extent: tuple[float, float],
         size: tuple[int, int],
     ) -> Any:
-        x, y = (int(position // level.downsample) for position in corner)
-        width, height = (max(1, round(side / level.downsample)) for side in extent)
+        step = level.downsample
+        # A wavelet pixel sits on the first of the pixels that it stands for, not at their centre.
+        shift = 0.5 - 0.5 / level.shrink if level.wavelet else 0.0
+        x, y = (position / step + shift for position in corner)
+        width, height = extent[0] / step, extent[1] / step
+        aligned = (width, height) == size and x.is_integer() and y.is_integer()
         with self._reporting(f"the image is damaged near x={corner[0]:.0f}, y={corner[1]:.0f}"):
-            pixels = self._pyramid.read(level, x, y, width, height)
-        if (width, height) == size:
+            if step > 1 and not aligned and width <= NEAR_SIZE * size[0]:
+                return self._interpolate(level, (x, y), (width / size[0], height / size[1]), size)
+            pixels = self._pyramid.read(
+                level, round(x), round(y), max(1, round(width)), max(1, round(height))
+            )
+        if pixels.shape[1::-1] == size:
             return pixels
-        shrinking = width > 1.2 * size[0]
+        shrinking = width > NEAR_SIZE * size[0]
         return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+    def _interpolate(
+        self, level: Level, corner: tuple[float, float], scale: tuple[float, float], size: tuple[int, int]
+    ) -> Any:
+        """Sample a reduced level at exact positions, as a tile's edges fall between its pixels."""
+        left, top = int(corner[0] // 1), int(corner[1] // 1)
+        width, height = (math.ceil(side * step) + 1 for side, step in zip(size, scale, strict=True))
+        to_source = [
+            [scale[0], 0, corner[0] - left + (scale[0] - 1) / 2],
+            [0, scale[1], corner[1] - top + (scale[1] - 1) / 2],
+        ]
+        return cv2.warpAffine(
+            self._pyramid.read(level, left, top, width, height),
+            np.array(to_source),
+            size,
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
 
     @contextmanager
     def _reporting(self, what: str) -> Iterator[None]:

@@ -118,7 +118,12 @@ class TiffPyramid:
             raise
         self.width, self.height = self._stored[0].width, self._stored[0].height
         self.levels = [
-            Level(_downsample(self.width, stored.width) * shrink, index, shrink)
+            Level(
+                _downsample(self.width, stored.width) * shrink,
+                index,
+                shrink,
+                shrink > 1 and stored.codec in JPEG_2000,
+            )
             for index, stored in enumerate(self._stored)
             for shrink in stored.shrinks()
         ]

@@ -17,7 +17,11 @@ Mask = NDArray[np.bool_]
 
 MIN_MAGENTA = 4
 """Grey levels by which green falls short of red and blue's mean; JPEG noise on glass gives 1-2."""
-MIN_SHARPNESS = 0.02
+STROKE_EDGE_PX = 12
+MIN_SHARPNESS = 0.035
+"""Real tissue scores about 1, and falls to this under a Gaussian blur of 2 microns."""
+MIN_CONTRAST = 2.5
+"""Grey levels. Under this a tile is tinted glass, whose noise would pass for detail."""
 OTSU_CUTOFF = 0.1
 
 
@@ -47,17 +51,27 @@ def find_tissue_and_pen(image: Pixels, glass: NDArray[np.float64]) -> tuple[Mask
     """Mark the tissue and the pen in a low-power picture, of about 7 microns a pixel."""
     balanced = np.minimum(np.arange(256)[:, None] * WHITE / glass, WHITE).round().astype(np.int16)
     red, green, blue = (balanced[:, c][image[..., c]] for c in range(3))
-    green_or_blue_ink = (green - red > 12) | ((blue - red > 100) & (green >= red))
-    black_ink = (np.maximum(red, blue) < 75) & (blue - green < 22)
-    red_ink = (red - green > 110) & (4 * (blue - green) < red - green) & (green < 90)
-    pen = _solid(green_or_blue_ink | black_ink | red_ink)
-    magenta = (red + blue - 2 * green >= 2 * MIN_MAGENTA) & (red >= green - 12)
+    pen = _find_pen(red, green, blue)
+    # A grey shadow picks up a colour cast in step with its depth.
+    least = 2 * MIN_MAGENTA + (WHITE - green) // 8
+    magenta = (red + blue - 2 * green >= least) & (red >= green - 12)
     return magenta & ~_grown(pen), pen
 
 
-def _solid(mask: Mask) -> Mask:
-    """A stroke is wide; a lone nucleus or red cell of the same colour is not."""
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
+def _find_pen(red: Any, green: Any, blue: Any) -> Mask:
+    redness, blueness, brightest = red - green, blue - green, np.maximum(red, blue)
+    green_or_blue = (redness < -12) | ((blue - red > 100) & (redness <= 0))
+    black_or_navy = ((brightest < 75) & (blueness < 22)) | ((red < 45) & (redness < 12))
+    pure_red = (redness > 110) & (4 * blueness < redness) & (green < 60)
+    # A stroke is wide; a lone nucleus or red cell of the same colour is not.
+    ink = (green_or_blue | black_or_navy | pure_red).view(np.uint8)
+    pen = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
+    if pen.any():
+        # Thinner ink could pass for tissue, so it counts only where it joins a stroke.
+        thin = (brightest < 110) | ((redness > 40) & (3 * blueness < redness))
+        for _ in range(STROKE_EDGE_PX):
+            pen |= _grown(pen) & thin
+    return pen
 
 
 def _grown(mask: Mask) -> Mask:
@@ -70,7 +84,7 @@ def sharpness(tile: Pixels) -> float:
     green = cv2.resize(green, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     fine = cv2.meanStdDev(cv2.Laplacian(green, cv2.CV_16S))[1].item()
     contrast = cv2.meanStdDev(green)[1].item()
-    return float((fine / (contrast + 1)) ** 2)
+    return float((fine / (contrast + 1)) ** 2) if contrast >= MIN_CONTRAST else 0.0
 
 
 def otsu_threshold(tile: Pixels) -> float:
