@@ -1,0 +1,102 @@
+"""Which genome build the inputs are on: read from the files, never assumed."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from labels.consequences import PROTEIN_CHANGING
+from labels.core.errors import InputError, UsageError
+from labels.genes import Gene, builtin_genes
+from labels.genome import BUILDS, Build, canonical_chrom, chromosome_lengths, other_build
+
+_SPLICE_MARGIN = 10
+
+
+@dataclass(frozen=True)
+class BuildClue:
+    """One file's evidence for a build. A clue that is not ``firm`` yields to any other."""
+
+    build: Build
+    source: str
+    evidence: str
+    firm: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.evidence}"
+
+
+def contig_clues(lengths: Mapping[str, int], source: object) -> list[BuildClue]:
+    """From the contig lengths of a VCF, BAM or FASTA header."""
+    given = {(canonical_chrom(name), length) for name, length in lengths.items()}
+    return [
+        BuildClue(build, str(source), f"its contigs have the lengths of {build}")
+        for build in BUILDS
+        if given & chromosome_lengths(build).items()
+    ]
+
+
+def position_clues(last_positions: Mapping[str, int], source: object) -> list[BuildClue]:
+    """From each chromosome's last position: some lie past its end in one build only."""
+    clues = []
+    for build in BUILDS:
+        ends, other_ends = chromosome_lengths(build), chromosome_lengths(other_build(build))
+        past = [c for c in ends if other_ends[c] < last_positions.get(c, 0) <= ends[c]]
+        if past:
+            count = f"{len(past)} chromosomes" if len(past) > 1 else f"chromosome {past[0]}"
+            evidence = f"positions on {count} exist in {build} but not in {other_build(build)}"
+            clues.append(BuildClue(build, str(source), evidence, firm=len(past) > 1))
+    return clues
+
+
+def exon_clues(variants: pd.DataFrame, source: object) -> list[BuildClue]:
+    """From coding variants of the built-in genes, which lie in exons of one build only."""
+    coding = variants[variants["consequence"].isin(PROTEIN_CHANGING)]
+    clues = []
+    for build in BUILDS:
+        fitting = outside = 0
+        for symbol, rows in coding.groupby("gene"):
+            if gene := builtin_genes(build).get(str(symbol)):
+                other = builtin_genes(other_build(build))[gene.symbol]
+                only_here = rows[in_exons(rows, gene) & ~in_exons(rows, other)]
+                fitting += len(only_here)
+                outside += int((~only_here["start"].between(other.start, other.end)).sum())
+        if fitting:
+            evidence = f"{fitting} coding variant(s) lie in their gene's exons in {build} only"
+            # A few may be in another transcript's exons, but not outside the gene altogether.
+            firm = outside > 0 or fitting >= max(3, len(coding) / 5)
+            clues.append(BuildClue(build, str(source), evidence, firm))
+    return clues
+
+
+def in_exons(variants: pd.DataFrame, gene: Gene) -> np.ndarray:
+    """Which variants touch an exon of the gene, or its splice region."""
+    lows, highs = np.array(gene.exons).T
+    starts, ends = (variants[side].to_numpy()[:, None] for side in ("start", "end"))
+    touching = (starts <= highs + _SPLICE_MARGIN) & (ends >= lows - _SPLICE_MARGIN)
+    return np.asarray(touching.any(axis=1) & (variants["chrom"] == gene.chrom).to_numpy())
+
+
+def settle_build(clues: Iterable[BuildClue], option: Build | None) -> tuple[Build, str]:
+    """The build, and the evidence for it. Contradictions, and no evidence at all, are errors."""
+    clues = list(clues)
+    firm = [clue for clue in clues if clue.firm]
+    if option:
+        firm.insert(0, BuildClue(option, "--genome", f"given as {option}"))
+    deciding = firm or clues
+    against = next((clue for clue in deciding if clue.build != deciding[0].build), None)
+    if against and firm:
+        raise InputError(
+            against.source,
+            problem=f"this is on {against.build} ({against.evidence}), which contradicts "
+            f"{firm[0].build} ({firm[0]})",
+            fix="Give inputs of one genome build, and that build as --genome, if any.",
+        )
+    if against or not deciding:
+        raise UsageError(
+            "The inputs do not show their genome build. Give --genome GRCh37 or --genome GRCh38."
+        )
+    agreeing = list(dict.fromkeys(str(clue) for clue in deciding))
+    more = f"; and {len(agreeing) - 2} more" if len(agreeing) > 2 else ""
+    return deciding[0].build, "; ".join(agreeing[:2]) + more

@@ -1,0 +1,356 @@
+"""One cohort from mutations, segments, purity and a sample sheet, on one genome build."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from labels import hits
+from labels.builds import BuildClue, settle_build
+from labels.copy_number import flat_profiles
+from labels.core.errors import UsageError, listing
+from labels.core.files import as_list
+from labels.core.samples import NO_PATIENT, Join, SampleSheet, read_samples
+from labels.genes import Gene, builtin_models
+from labels.genome import Assay, Build
+from labels.inputs import Inputs
+from labels.readers.columns import map_distinct
+from labels.readers.fasta import Reference
+from labels.readers.gtf import read_gtf
+from labels.readers.mutations import VARIANT_KEY, Mutations, read_mutations, settle_assay, without_repeats
+from labels.readers.panel import Panel, read_panel
+from labels.readers.pathogenic import PathogenicList, read_pathogenic
+from labels.readers.purity import read_purity
+from labels.readers.segments import Segments, read_segments
+from labels.readers.selection import Selection
+from labels.rules.base import GeneSettings
+from labels.tumours import Tumours
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Every frame uses the cohort's own sample ids.
+
+    ``samples`` has a row a tumour: patient_id, sample_id, sequenced, noncoding_calls (its file keeps silent
+    and intronic calls), germline_calls (a germline file has its patient, or its own file has germline calls),
+    has_segments, flat (its profile shows nothing), purity, ploidy, and purity_failed (the caller fitted none).
+
+    ``variants`` holds the calls within 10 kb of the genes, failed ones too, with the columns of
+    ``read_mutations`` (``gene`` being the biomarker's) and: listed (on the pathogenic list), lof, event (shared
+    by records of one event), ref_mismatch, total_cn, minor_cn, cell_fraction, loh (True, False or None),
+    cn_detail, and the fields of ``Clonality``.
+
+    ``segments`` is the table of ``read_segments``. ``genes`` lacks a gene that has no model. ``uncovered``
+    says, for each gene that the assay is not known to cover, why. ``ids`` maps, for each kind of input,
+    its ids to sample ids.
+    """
+
+    samples: pd.DataFrame
+    variants: pd.DataFrame
+    segments: pd.DataFrame
+    genes: dict[str, Gene]
+    build: Build
+    assay: Assay | None
+    sheet: SampleSheet
+    panel: Panel | None
+    reference: Reference | None
+    uncovered: dict[str, str]
+    ids: dict[str, dict[str, str]]
+    joins: dict[str, Join]
+    facts: dict[str, object]
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def profile(self, sample_id: str) -> pd.DataFrame:
+        """One tumour's segments; empty if it has none."""
+        return self.segments.iloc[self._profiles.get(sample_id, np.empty(0, dtype=int))]
+
+    def covered(self, symbol: str) -> bool:
+        return symbol not in self.uncovered
+
+    @cached_property
+    def _profiles(self) -> dict[object, np.ndarray]:
+        return dict(self.segments.groupby("sample_id").indices)
+
+
+def load_cohort(
+    inputs: Inputs,
+    settings: GeneSettings,
+    others: Mapping[str, Iterable[str]] | None = None,
+    *,
+    clues: Iterable[BuildClue] = (),
+    require_alleles: bool = True,
+) -> Cohort:
+    """Read and join the inputs at a biomarker's genes.
+
+    ``others`` gives the sample ids of further inputs by kind, such as ``{"Structural variants": ids}``, and
+    ``clues`` their evidence for the build. A tumour that any input names gets a row.
+    """
+    sheet = read_samples(inputs.samples)
+    models = gene_models(settings, inputs)
+    wanted = [gene for symbol, own in models.items() for gene in own or [symbol]]
+    somatic, germline = (_read_calls(inputs, sheet, wanted, germline) for germline in (False, True))
+    segments = read_segments(inputs.segments, require_alleles=require_alleles, columns=inputs.segment_column)
+    reference = Reference(inputs.reference) if inputs.reference else None
+    panel = read_panel(inputs.panel) if as_list(inputs.panel) else None
+    listed = read_pathogenic(
+        [*as_list(settings.pathogenic), *as_list(inputs.pathogenic)], Selection.of(wanted)
+    )
+
+    clues = [*somatic.clues, *germline.clues, *segments.clues, *clues, *listed.clues]
+    build, why = settle_build([*clues, *(reference.clues if reference else [])], inputs.genome)
+    genes = {symbol: _on_build(own, build) for symbol, own in models.items() if own}
+    assay = settle_assay(somatic.assays, inputs.assay)
+
+    joined = _Joined(Tumours(sheet))
+    calls = joined.add_calls(somatic)
+    joined.add_sheet()
+    profiles = joined.add_segments(segments)
+    for kind, names in (others or {}).items():
+        joined.add(kind, names)
+    calls = pd.concat([calls, joined.add_germline(germline)], ignore_index=True)
+    samples = joined.samples(
+        somatic, profiles, segments.purity, read_purity(inputs.purity, columns=inputs.purity_column)
+    )
+
+    variants = _gene_variants(calls, settings, genes, reference, build, listed)
+    purity = dict(zip(samples["sample_id"].tolist(), samples["purity"].tolist(), strict=True))
+    variants = variants.join(
+        hits.copy_number_columns(variants, profiles, purity, settings.max_segment_gap_bp)
+    )
+    uncovered = _uncovered(settings, genes, variants, somatic, assay, panel)
+    facts: dict[str, object] = {"genome": f"{build} ({why})", "assay": assay or "not stated"}
+    notes, warnings = _remarks(samples, variants, somatic, joined.joins, uncovered)
+    return Cohort(
+        *(samples, variants, profiles, genes, build, assay, sheet, panel, reference, uncovered),
+        *(joined.ids, joined.joins, facts, notes, warnings),
+    )
+
+
+def gene_models(settings: GeneSettings, inputs: Inputs) -> dict[str, list[Gene]]:
+    """Each gene's models: the biomarker file's own, else a GTF's, else the built-in ones on both builds."""
+    gtf = inputs.gtf or settings.gtf
+    from_gtf = read_gtf(gtf, settings.genes, settings.transcripts) if gtf else {}
+    models = {}
+    for symbol in settings.genes:
+        written = [model.as_gene() for model in settings.models if model.gene == symbol]
+        models[symbol] = written or ([from_gtf[symbol]] if symbol in from_gtf else builtin_models(symbol))
+        if gtf and not models[symbol]:
+            raise UsageError(
+                f"{gtf} has no gene {symbol}.\nCheck the symbol, and that the file is GTF, not GFF3."
+            )
+        if symbol in settings.transcripts and not (written or symbol in from_gtf):
+            raise UsageError(f"A transcript is named for {symbol}, but no GTF holds it.\nGive --gtf.")
+    return models
+
+
+def _on_build(models: list[Gene], build: Build) -> Gene:
+    for model in models:
+        if model.build in (build, None):
+            return model
+    raise UsageError(
+        f"The model of {models[0].symbol} is on {models[0].build}, and the inputs are on {build}.\n"
+        f"Give a gene model for {build}."
+    )
+
+
+def _read_calls(inputs: Inputs, sheet: SampleSheet, genes: list[Gene | str], germline: bool) -> Mutations:
+    return read_mutations(
+        inputs.germline if germline else inputs.mutations,
+        genes,
+        germline=germline,
+        tumour_sample=inputs.tumour_sample,
+        known={*sheet.rows["sample_id"], *sheet.rows["patient_id"]},
+        columns=None if germline else inputs.mutation_column,
+    )
+
+
+@dataclass
+class _Joined:
+    """Puts each input under the cohort's sample ids, and keeps what did not match."""
+
+    tumours: Tumours
+    ids: dict[str, dict[str, str]] = field(default_factory=dict)
+    joins: dict[str, Join] = field(default_factory=dict)
+    sequenced: set[str] = field(default_factory=set)
+    germline: set[str] = field(default_factory=set)
+
+    def add(self, kind: str, names: Iterable[str]) -> dict[str, str]:
+        first = self.tumours.cases.empty
+        join, self.ids[kind] = self.tumours.add(names)
+        if not first and (join.matched or join.unmatched):
+            self.joins[kind] = join
+        return self.ids[kind]
+
+    def add_calls(self, mutations: Mutations) -> pd.DataFrame:
+        ids = self.ids["Mutations"] = self.tumours.enrol(mutations.samples)
+        self.sequenced.update(ids.values())
+        sheet = self.tumours.sheet
+        if len(sheet.rows) and ids:
+            listed = sheet.identify(_finest_ids(sheet.rows)).reset_index(drop=True)
+            self.joins["Mutations, in the sample sheet"] = sheet.join(mutations.samples, listed)
+        calls = _renamed(mutations.variants, ids)
+        with_germline = mutations.variants.loc[mutations.variants["origin"] == "germline", "source"]
+        self.germline.update(calls.loc[calls["source"].isin(with_germline), "sample_id"])
+        return calls
+
+    def add_sheet(self) -> None:
+        rows = self.tumours.sheet.rows
+        names = _finest_ids(rows)
+        # Samples first, so that a patient's own row does not become a further tumour.
+        ids = self.tumours.add(names[rows["sample_id"] != ""])[1] | self.tumours.add(names)[1]
+        self.sequenced.update(ids[name] for name in names[rows["sequenced"] == "yes"] if name in ids)
+
+    def add_segments(self, segments: Segments) -> pd.DataFrame:
+        return _renamed(segments.table, self.add("Segments", segments.table["sample_id"].unique().tolist()))
+
+    def add_germline(self, germline: Mutations) -> pd.DataFrame:
+        """A patient's germline variants belong to each of their tumours."""
+        if self.tumours.cases.empty:
+            self.tumours.enrol(germline.samples)
+        pairs = self.tumours.of_patients(germline.samples)
+        matched = dict(zip(pairs["name"], pairs["sample_id"], strict=True))
+        if germline.samples:
+            unmatched = {name: NO_PATIENT for name in germline.samples if name not in matched}
+            self.joins["Germline calls"] = Join(matched, unmatched)
+        self.germline.update(pairs["sample_id"])
+        return (
+            germline.variants.rename(columns={"sample_id": "name"})
+            .merge(pairs, on="name")
+            .drop(columns="name")
+        )
+
+    def samples(
+        self, mutations: Mutations, profiles: pd.DataFrame, with_segments: pd.DataFrame, given: pd.DataFrame
+    ) -> pd.DataFrame:
+        samples = self.tumours.cases.sort_values(["patient_id", "sample_id"], ignore_index=True)
+        names = samples["sample_id"]
+        whole = mutations.counts.index[mutations.counts["noncoding_calls"]]
+        unstripped = {self.ids["Mutations"].get(name) for name in whole}
+        if len(whole) == len(mutations.counts) > 0:
+            unstripped = set(self.sequenced)
+        flat = flat_profiles(profiles)
+        # What --purity says comes before what came with the segments.
+        estimates = pd.concat([self._estimates(given, "Purity"), self._estimates(with_segments, "")])
+        purity = estimates.drop_duplicates("sample_id").set_index("sample_id").reindex(names)
+        return samples.assign(
+            sequenced=names.isin(self.sequenced),
+            noncoding_calls=names.isin(unstripped),
+            germline_calls=names.isin(self.germline),
+            has_segments=names.isin(profiles["sample_id"].unique()),
+            flat=names.isin(flat.index[flat]),
+            purity=purity["purity"].to_numpy(),
+            ploidy=purity["ploidy"].to_numpy(),
+            purity_failed=purity["fitted"].eq(False).to_numpy(),
+        )
+
+    def _estimates(self, purity: pd.DataFrame, kind: str) -> pd.DataFrame:
+        """Of several aliquots of one tumour, the least pure comes first."""
+        if purity.empty:
+            return purity
+        join = self.tumours.join(purity["sample_id"].tolist())
+        if kind:
+            self.joins[kind] = join
+        return _renamed(purity, join.matched).sort_values(["purity", "ploidy"])
+
+
+def _finest_ids(rows: pd.DataFrame) -> pd.Series:
+    return rows["sample_id"].mask(rows["sample_id"] == "", rows["patient_id"])
+
+
+def _renamed(rows: pd.DataFrame, ids: Mapping[str, str]) -> pd.DataFrame:
+    names = map_distinct(rows["sample_id"], lambda name: ids.get(name, ""))
+    rows = rows.assign(sample_id=names)
+    return rows if (names != "").all() else rows[names != ""].reset_index(drop=True)
+
+
+def _gene_variants(
+    calls: pd.DataFrame,
+    settings: GeneSettings,
+    genes: dict[str, Gene],
+    reference: Reference | None,
+    build: Build,
+    listed: PathogenicList,
+) -> pd.DataFrame:
+    calls = calls.assign(ref_mismatch=hits.reference_mismatches(calls, reference, build))
+    parts = []
+    for symbol in dict.fromkeys(settings.genes):
+        gene = genes.get(symbol)
+        rows = hits.variants_of(calls, symbol, gene)
+        if gene and not gene.build:
+            hits.check_model_fits(rows, gene)
+        if gene:
+            rows = hits.annotated(rows, gene, reference)
+        elif rows.empty:
+            raise UsageError(
+                f"{symbol} has no built-in gene model, and no call bears its symbol.\n"
+                "Check the symbol, and give --gtf or a [[models]] table in the biomarker file."
+            )
+        hits.require_classes(rows, symbol, gene)
+        parts.append(rows)
+    key = ["sample_id", "gene", *VARIANT_KEY[1:]]
+    variants = without_repeats(pd.concat(parts, ignore_index=True), key).sort_values(key, ignore_index=True)
+    variants["listed"] = hits.on_list(variants, listed)
+    variants["lof"] = variants["listed"] | variants["consequence"].isin(settings.loss_of_function)
+    variants["event"] = hits.events(variants, settings.same_event_bp)
+    return variants
+
+
+def _uncovered(
+    settings: GeneSettings,
+    genes: dict[str, Gene],
+    variants: pd.DataFrame,
+    mutations: Mutations,
+    assay: Assay | None,
+    panel: Panel | None,
+) -> dict[str, str]:
+    """Without a BED file, a panel is known to cover a gene with a call, and MSK-IMPACT the built-in genes."""
+    uncovered = {}
+    for symbol in settings.genes:
+        if panel and (gene := genes.get(symbol)):
+            covered = sum(panel.covered_bases(gene.chrom, *exon) for exon in gene.coding_exons)
+            share = covered / sum(high - low + 1 for low, high in gene.coding_exons)
+            if share < settings.min_panel_coverage:
+                uncovered[symbol] = f"the panel covers {share:.0%} of the coding sequence of {symbol}"
+        elif assay == "panel" and not (variants["gene"] == symbol).any():
+            if not (builtin_models(symbol) and "MSK-IMPACT" in mutations.assays.get("panel", "")):
+                uncovered[symbol] = (
+                    f"no tumour has a call in {symbol}, and no --panel BED shows that it was covered"
+                )
+    return uncovered
+
+
+def _remarks(
+    samples: pd.DataFrame,
+    variants: pd.DataFrame,
+    mutations: Mutations,
+    joins: dict[str, Join],
+    uncovered: dict[str, str],
+) -> tuple[list[str], list[str]]:
+    def counted(rows: pd.DataFrame, column: str, words: str) -> list[str]:
+        names = rows.loc[rows[column], "sample_id"]
+        return [f"{len(names):,} {words} ({listing(names.unique(), 3)})."] if len(names) else []
+
+    notes = [
+        *counted(
+            samples, "purity_failed", "tumour(s) have no fitted purity, so their purity and CCF are unknown"
+        ),
+        *counted(samples, "flat", "copy-number profile(s) are flat, so a lack of LOH says little there"),
+        *(
+            [f"{mutations.repeats:,} repeated record(s) at the genes were counted once."]
+            if mutations.repeats
+            else []
+        ),
+    ]
+    warnings = [
+        *(f"{why[0].upper()}{why[1:]}." for why in uncovered.values()),
+        *counted(variants, "ref_mismatch", "reference allele(s) do not match the FASTA"),
+        *(
+            f"{kind}: no id matches. A --samples sheet can say whose each is."
+            for kind, j in joins.items()
+            if not j.matched
+        ),
+    ]
+    return notes, warnings

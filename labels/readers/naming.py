@@ -1,0 +1,52 @@
+"""Sample ids for files that hold one tumour and do not name it."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+# What callers and pipelines append to a sample's name, and what they call their folders.
+_WORDS = (
+    "gz|bgz|vcf|vcfs|bcf|maf|txt|tsv|csv|xlsx|out|seg|segs|segments|segtab|bam|cram"
+    "|somatic|germline|snv|snvs|snp|snps|indel|indels|sv|svs|pass|filtered|sorted|norm|final|hc"
+    "|ann|annotated|vep|snpeff|mutect|mutect2|strelka|strelka2|varscan|varscan2|sage|pave"
+    "|manta|somaticsv|delly|svaba|gridss|bedpe"
+    "|facets|cncf|hisens|purity|gene_level|ascat|copynumber|caveman|samplestatistics|sequenza"
+    "|confints_cp|alternative_solutions|purple|cnv|cnvkit|call|cns|absolute"
+    "|results|variants|output|default"
+)
+_ENDING = re.compile(rf"(?:^|[._])(?:{_WORDS})$", re.IGNORECASE)
+_FACETS_RUN = re.compile(r"_(hisens|purity)$")
+_MSK_TUMOUR = re.compile(r"P-\d{7}-T\d\d-I[MH]\d")
+_PLACEHOLDER = re.compile(r"tumou?r|normal|sample|sample1|unknown", re.IGNORECASE)
+_NORMAL_OR_TOOL = re.compile(r"\.[a-z]{3}.*|_(.*normal.*|(.*[-_\d])?n\d*)", re.IGNORECASE)
+
+
+def sample_from_path(path: Path) -> str:
+    """The file's name without callers' endings; its folder's, if that leaves nothing."""
+    for part in reversed(path.absolute().parts[1:]):
+        while _ENDING.search(part):
+            part = _ENDING.sub("", part)
+        if part:
+            return tumour_of_pair(part)
+    return path.name
+
+
+def tumour_of_pair(name: str) -> str:
+    """The tumour's id in a name such as ``<tumour>_<normal>_hisens`` or ``<tumour>_vs_<normal>``."""
+    if msk := _MSK_TUMOUR.search(name):
+        return msk[0]
+    return _FACETS_RUN.sub("", name).partition("_vs_")[0]
+
+
+def is_placeholder(name: str) -> bool:
+    """Whether a name, such as ``TUMOR``, tells no sample from another."""
+    return _PLACEHOLDER.fullmatch(name) is not None
+
+
+def known_name(name: str, known: Collection[str]) -> str:
+    """The known id that ``name`` extends with a normal's id or a tool's name; else ``name``."""
+    if name not in known:
+        for cut in reversed([separator.start() for separator in re.finditer(r"[._]", name)]):
+            if name[:cut] in known and _NORMAL_OR_TOOL.fullmatch(name[cut:]):
+                return name[:cut]
+    return name
