@@ -43,7 +43,7 @@ class SimulatedCohort:
 
 
 def simulate_cohort(folder: Path, seed: int = 0) -> SimulatedCohort:
-    """Write slides and genomic files for 65 patients from three sites into `folder`."""
+    """Write slides and genomic files for 64 patients from three sites into `folder`."""
     rng = np.random.default_rng(seed)
     cases = draw_cases(rng)
     sequenced = [case for case in cases if case.story.sequenced]

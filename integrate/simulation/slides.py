@@ -26,7 +26,7 @@ def write_slide(
     path: Path,
     *,
     pattern: Pattern,
-    size: tuple[int, int] = (1344, 1120),
+    size: tuple[int, int] = (1120, 1120),
     seed: int = 0,
     mpp: float = 0.5,
     tumour_fraction: float = 0.7,
