@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from itertools import product
-from os.path import commonprefix
 from typing import NamedTuple
 
 from labels.alleles import Allele, minimal_allele, reverse_complement
@@ -159,9 +158,14 @@ def _alters(allele: Allele, low: int, high: int) -> bool:
     return allele.start <= high and allele.end >= low
 
 
+def _shared_length(first: str, second: str) -> int:
+    differences = (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differences, min(len(first), len(second)))
+
+
 def _protein_change(normal: str, mutant: str, growth: int) -> tuple[str, str]:
     """The class and HGVS name of the difference between two proteins."""
-    same = len(commonprefix([normal, mutant]))
+    same = _shared_length(normal, mutant)
     if same >= len(normal):
         return ("utr", "") if growth else ("silent", "p.=")
     residue, new = f"p.{normal[same]}{same + 1}", mutant[same : same + 1]
@@ -177,7 +181,7 @@ def _protein_change(normal: str, mutant: str, growth: int) -> tuple[str, str]:
 
 
 def _inframe_name(normal: str, mutant: str, same: int) -> str:
-    tail = len(commonprefix([normal[same:][::-1], mutant[same:][::-1]]))
+    tail = _shared_length(normal[same:][::-1], mutant[same:][::-1])
     lost, gained = normal[same : len(normal) - tail], mutant[same : len(mutant) - tail]
 
     def span(first: int, last: int) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pandas as pd
 
@@ -43,14 +43,16 @@ def build_labels(
     segment_column: ColumnNames = None,
     purity_column: ColumnNames = None,
     out: PathLike | None = None,
+    simulated: bool = False,
 ) -> pd.DataFrame:
     """Label each tumour ``positive``, ``negative`` or ``indeterminate`` for a biomarker.
 
     ``biomarker`` is a built-in name or a TOML file. Inputs are paths, folders, DataFrames or lists of them,
     and mean what the options of ``labels build`` do. Returns the rows of labels.tsv; with ``out``, also
-    writes that file, hits.tsv and report.html.
+    writes that file, hits.tsv and report.html, which says so if the data are ``simulated``.
     """
-    inputs = Inputs(**{name: value for name, value in locals().items() if name not in ("biomarker", "out")})
+    given = locals()
+    inputs = Inputs(**{field.name: given[field.name] for field in fields(Inputs)})
     settings = load_biomarker(biomarker)
     recorded = {"biomarker": settings.model_dump(mode="json"), **inputs.options()}
     files = inputs.files() | {f"biomarker {name}": path for name, path in settings.files().items()}
@@ -60,7 +62,8 @@ def build_labels(
         result = _ordered(rule_of(settings.kind).call(settings, inputs), settings)
         _say(result, settings)
         if folder:
-            _write(result, settings, folder)
+            _write_tables(result, folder)
+            labels_report(result, settings, simulated).save(folder.path("report.html"))
     return result.labels
 
 
@@ -83,10 +86,9 @@ def _say(result: Result, settings: RuleSettings) -> None:
         note(f"{count:>8,}  {label:<13}  {reason}")
 
 
-def _write(result: Result, settings: RuleSettings, folder: OutputFolder) -> None:
+def _write_tables(result: Result, folder: OutputFolder) -> None:
     folder.table("labels.tsv", result.labels)
     folder.table("hits.tsv", result.labels[LABEL_COLUMNS[:2]].head(0) if result.hits is None else result.hits)
-    labels_report(result, settings).save(folder.path("report.html"))
     folder.summary.update(
         result.facts,
         labels=result.labels["label"].value_counts().to_dict(),

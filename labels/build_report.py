@@ -23,9 +23,9 @@ def summary_line(labels: pd.DataFrame, settings: RuleSettings) -> str:
     )
 
 
-def labels_report(result: Result, settings: RuleSettings) -> Report:
+def labels_report(result: Result, settings: RuleSettings, simulated: bool) -> Report:
     labels = result.labels
-    report = Report(f"Labels: {settings.name}", lead=summary_line(labels, settings))
+    report = Report(f"Labels: {settings.name}", lead=summary_line(labels, settings), simulated=simulated)
     if settings.description:
         report.text(settings.description)
     report.cards({label: f"{(labels['label'] == label).sum():,}" for label in LABELS})

@@ -9,38 +9,37 @@ import pandas as pd
 
 from labels import hits
 from labels.builds import BuildClue, settle_build
-from labels.copy_number import flat_profiles
 from labels.core.errors import UsageError, listing
 from labels.core.files import as_list
-from labels.core.samples import NO_PATIENT, Join, SampleSheet, read_samples
+from labels.core.samples import Join, SampleSheet, read_samples
 from labels.genes import Gene, builtin_models
 from labels.genome import Assay, Build
 from labels.inputs import Inputs
-from labels.readers.columns import map_distinct
 from labels.readers.fasta import Reference
 from labels.readers.gtf import read_gtf
 from labels.readers.mutations import VARIANT_KEY, Mutations, read_mutations, settle_assay, without_repeats
 from labels.readers.panel import Panel, read_panel
 from labels.readers.pathogenic import PathogenicList, read_pathogenic
 from labels.readers.purity import read_purity
-from labels.readers.segments import Segments, read_segments
+from labels.readers.segments import read_segments
 from labels.readers.selection import Selection
 from labels.rules.base import GeneSettings
-from labels.tumours import Tumours
+from labels.tumours import Joined, Tumours
 
 
 @dataclass(frozen=True)
 class Cohort:
     """Every frame uses the cohort's own sample ids.
 
-    ``samples`` has a row a tumour: patient_id, sample_id, sequenced, noncoding_calls (its file keeps silent
-    and intronic calls), germline_calls (a germline file has its patient, or its own file has germline calls),
-    has_segments, flat (its profile shows nothing), purity, ploidy, and purity_failed (the caller fitted none).
+    ``samples`` has a row a tumour: patient_id, sample_id, sequenced, noncoding_calls (its file keeps
+    silent and intronic calls), germline_calls (a germline file has its patient, or its own file has
+    germline calls), has_segments, flat (its profile shows nothing), purity, ploidy, and purity_failed
+    (the caller fitted none).
 
     ``variants`` holds the calls within 10 kb of the genes, failed ones too, with the columns of
-    ``read_mutations`` (``gene`` being the biomarker's) and: listed (on the pathogenic list), lof, event (shared
-    by records of one event), ref_mismatch, total_cn, minor_cn, cell_fraction, loh (True, False or None),
-    cn_detail, and the fields of ``Clonality``.
+    ``read_mutations`` (``gene`` being the biomarker's) and: listed (on the pathogenic list), lof, event
+    (shared by records of one event), ref_mismatch, total_cn, minor_cn, cell_fraction, loh (True, False
+    or None), cn_detail, and the fields of ``Clonality``.
 
     ``segments`` is the table of ``read_segments``. ``genes`` lacks a gene that has no model. ``uncovered``
     says, for each gene that the assay is not known to cover, why. ``ids`` maps, for each kind of input,
@@ -90,7 +89,8 @@ def load_cohort(
     """
     sheet = read_samples(inputs.samples)
     models = gene_models(settings, inputs)
-    wanted = [gene for symbol, own in models.items() for gene in own or [symbol]]
+    wanted: list[Gene | str] = [model for own in models.values() for model in own]
+    wanted += [symbol for symbol, own in models.items() if not own]
     somatic, germline = (_read_calls(inputs, sheet, wanted, germline) for germline in (False, True))
     segments = read_segments(inputs.segments, require_alleles=require_alleles, columns=inputs.segment_column)
     reference = Reference(inputs.reference) if inputs.reference else None
@@ -104,7 +104,7 @@ def load_cohort(
     genes = {symbol: _on_build(own, build) for symbol, own in models.items() if own}
     assay = settle_assay(somatic.assays, inputs.assay)
 
-    joined = _Joined(Tumours(sheet))
+    joined = Joined(Tumours(sheet))
     calls = joined.add_calls(somatic)
     joined.add_sheet()
     profiles = joined.add_segments(segments)
@@ -167,105 +167,6 @@ def _read_calls(inputs: Inputs, sheet: SampleSheet, genes: list[Gene | str], ger
     )
 
 
-@dataclass
-class _Joined:
-    """Puts each input under the cohort's sample ids, and keeps what did not match."""
-
-    tumours: Tumours
-    ids: dict[str, dict[str, str]] = field(default_factory=dict)
-    joins: dict[str, Join] = field(default_factory=dict)
-    sequenced: set[str] = field(default_factory=set)
-    germline: set[str] = field(default_factory=set)
-
-    def add(self, kind: str, names: Iterable[str]) -> dict[str, str]:
-        first = self.tumours.cases.empty
-        join, self.ids[kind] = self.tumours.add(names)
-        if not first and (join.matched or join.unmatched):
-            self.joins[kind] = join
-        return self.ids[kind]
-
-    def add_calls(self, mutations: Mutations) -> pd.DataFrame:
-        ids = self.ids["Mutations"] = self.tumours.enrol(mutations.samples)
-        self.sequenced.update(ids.values())
-        sheet = self.tumours.sheet
-        if len(sheet.rows) and ids:
-            listed = sheet.identify(_finest_ids(sheet.rows)).reset_index(drop=True)
-            self.joins["Mutations, in the sample sheet"] = sheet.join(mutations.samples, listed)
-        calls = _renamed(mutations.variants, ids)
-        with_germline = mutations.variants.loc[mutations.variants["origin"] == "germline", "source"]
-        self.germline.update(calls.loc[calls["source"].isin(with_germline), "sample_id"])
-        return calls
-
-    def add_sheet(self) -> None:
-        rows = self.tumours.sheet.rows
-        names = _finest_ids(rows)
-        # Samples first, so that a patient's own row does not become a further tumour.
-        ids = self.tumours.add(names[rows["sample_id"] != ""])[1] | self.tumours.add(names)[1]
-        self.sequenced.update(ids[name] for name in names[rows["sequenced"] == "yes"] if name in ids)
-
-    def add_segments(self, segments: Segments) -> pd.DataFrame:
-        return _renamed(segments.table, self.add("Segments", segments.table["sample_id"].unique().tolist()))
-
-    def add_germline(self, germline: Mutations) -> pd.DataFrame:
-        """A patient's germline variants belong to each of their tumours."""
-        if self.tumours.cases.empty:
-            self.tumours.enrol(germline.samples)
-        pairs = self.tumours.of_patients(germline.samples)
-        matched = dict(zip(pairs["name"], pairs["sample_id"], strict=True))
-        if germline.samples:
-            unmatched = {name: NO_PATIENT for name in germline.samples if name not in matched}
-            self.joins["Germline calls"] = Join(matched, unmatched)
-        self.germline.update(pairs["sample_id"])
-        return (
-            germline.variants.rename(columns={"sample_id": "name"})
-            .merge(pairs, on="name")
-            .drop(columns="name")
-        )
-
-    def samples(
-        self, mutations: Mutations, profiles: pd.DataFrame, with_segments: pd.DataFrame, given: pd.DataFrame
-    ) -> pd.DataFrame:
-        samples = self.tumours.cases.sort_values(["patient_id", "sample_id"], ignore_index=True)
-        names = samples["sample_id"]
-        whole = mutations.counts.index[mutations.counts["noncoding_calls"]]
-        unstripped = {self.ids["Mutations"].get(name) for name in whole}
-        if len(whole) == len(mutations.counts) > 0:
-            unstripped = set(self.sequenced)
-        flat = flat_profiles(profiles)
-        # What --purity says comes before what came with the segments.
-        estimates = pd.concat([self._estimates(given, "Purity"), self._estimates(with_segments, "")])
-        purity = estimates.drop_duplicates("sample_id").set_index("sample_id").reindex(names)
-        return samples.assign(
-            sequenced=names.isin(self.sequenced),
-            noncoding_calls=names.isin(unstripped),
-            germline_calls=names.isin(self.germline),
-            has_segments=names.isin(profiles["sample_id"].unique()),
-            flat=names.isin(flat.index[flat]),
-            purity=purity["purity"].to_numpy(),
-            ploidy=purity["ploidy"].to_numpy(),
-            purity_failed=purity["fitted"].eq(False).to_numpy(),
-        )
-
-    def _estimates(self, purity: pd.DataFrame, kind: str) -> pd.DataFrame:
-        """Of several aliquots of one tumour, the least pure comes first."""
-        if purity.empty:
-            return purity
-        join = self.tumours.join(purity["sample_id"].tolist())
-        if kind:
-            self.joins[kind] = join
-        return _renamed(purity, join.matched).sort_values(["purity", "ploidy"])
-
-
-def _finest_ids(rows: pd.DataFrame) -> pd.Series:
-    return rows["sample_id"].mask(rows["sample_id"] == "", rows["patient_id"])
-
-
-def _renamed(rows: pd.DataFrame, ids: Mapping[str, str]) -> pd.DataFrame:
-    names = map_distinct(rows["sample_id"], lambda name: ids.get(name, ""))
-    rows = rows.assign(sample_id=names)
-    return rows if (names != "").all() else rows[names != ""].reset_index(drop=True)
-
-
 def _gene_variants(
     calls: pd.DataFrame,
     settings: GeneSettings,
@@ -307,6 +208,8 @@ def _uncovered(
     panel: Panel | None,
 ) -> dict[str, str]:
     """Without a BED file, a panel is known to cover a gene with a call, and MSK-IMPACT the built-in genes."""
+    impact = "MSK-IMPACT" in mutations.assays.get("panel", "")
+    known = {*variants["gene"], *(symbol for symbol in settings.genes if impact and builtin_models(symbol))}
     uncovered = {}
     for symbol in settings.genes:
         if panel and (gene := genes.get(symbol)):
@@ -314,11 +217,8 @@ def _uncovered(
             share = covered / sum(high - low + 1 for low, high in gene.coding_exons)
             if share < settings.min_panel_coverage:
                 uncovered[symbol] = f"the panel covers {share:.0%} of the coding sequence of {symbol}"
-        elif assay == "panel" and not (variants["gene"] == symbol).any():
-            if not (builtin_models(symbol) and "MSK-IMPACT" in mutations.assays.get("panel", "")):
-                uncovered[symbol] = (
-                    f"no tumour has a call in {symbol}, and no --panel BED shows that it was covered"
-                )
+        elif assay == "panel" and symbol not in known:
+            uncovered[symbol] = f"no tumour has a call in {symbol}, and no --panel BED shows that it was read"
     return uncovered
 
 

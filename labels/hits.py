@@ -62,7 +62,8 @@ def reference_mismatches(variants: pd.DataFrame, reference: Reference | None, bu
         raise InputError(
             reference.path,
             problem=f"{wrong.sum()} of {checked.sum()} reference alleles do not match it: {listing(samples)}",
-            fix=f"These calls, or the FASTA, are probably on {other_build(build)} and not {build}. Use one build.",
+            fix=f"These calls, or the FASTA, are probably on {other_build(build)} and not {build}. "
+            "Use one build.",
         )
     return wrong
 
@@ -113,8 +114,9 @@ def require_classes(rows: pd.DataFrame, symbol: str, gene: Gene | None) -> None:
         first = unknown.iloc[0]
         needed = "--reference FASTA that holds the gene" if gene else "--gtf and --reference FASTA"
         raise UsageError(
-            f"{first['source']}: {len(unknown)} variant(s) in {symbol}, such as {first['chrom']}:{first['start']} "
-            f"{first['ref']}>{first['alt']}, have no Variant_Classification, CSQ or ANN that is understood.\n"
+            f"{first['source']}: {len(unknown)} variant(s) in {symbol}, such as "
+            f"{first['chrom']}:{first['start']} {first['ref']}>{first['alt']}, "
+            "have no Variant_Classification, CSQ or ANN that is understood.\n"
             f"Give {needed}, and they are annotated here; or annotate them with VEP or SnpEff."
         )
 

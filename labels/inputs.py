@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from labels.core.errors import UsageError
-from labels.core.files import PathLike, Sources
+from labels.core.files import PathLike, Sources, as_list
 from labels.genome import Assay, Build, parse_build
 from labels.readers.columns import ColumnNames
 
@@ -48,6 +48,10 @@ class Inputs:
     def files(self) -> dict[str, Any]:
         """The files by option, for ``OutputFolder``."""
         return {name: getattr(self, name) for name in _FILES}
+
+    def unused(self, *names: str) -> list[str]:
+        """A note for each of these inputs that was given to a rule that does not read it."""
+        return [f"This biomarker does not use --{name}." for name in names if as_list(getattr(self, name))]
 
     def options(self) -> dict[str, Any]:
         """The other options that were given."""

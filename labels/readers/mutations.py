@@ -5,7 +5,7 @@
 | sample_id | as the file gives it; a ``TUMOR`` column takes the file's name |
 | chrom start end ref alt | as in a MAF: no anchor base, ``-`` for none, an insertion between start and end |
 | gene | symbol; empty if the file has none |
-| consequence, terms | a class of ``labels.consequences`` (``unknown`` if not annotated), and the file's words |
+| consequence, terms | a class of ``labels.consequences`` or ``unknown``, and the file's own words |
 | depth ref_count alt_count | the tumour's reads; ``ref_count`` is those without the variant |
 | filter, passed | the caller's words, and whether they let the call through |
 | origin | ``somatic``, ``germline`` or ``unknown`` |

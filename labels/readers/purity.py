@@ -112,7 +112,8 @@ def purity_frame(estimates: Iterable[Estimate]) -> pd.DataFrame:
         if not agree and _from_hisens(first) == _from_hisens(estimate):
             raise InputError(
                 estimate.source,
-                problem=f"{first.sample_id} has purity {estimate.purity:g} here and {first.purity:g} in {first.source}",
+                problem=f"{first.sample_id} has purity {estimate.purity:g} here "
+                f"and {first.purity:g} in {first.source}",
                 fix="Give one purity for each tumour.",
             )
     types: dict[str, Any] = {"sample_id": "str", "purity": "float64", "ploidy": "float64"}

@@ -214,9 +214,7 @@ def _forward_rows(
         return rows, values
     if table.dialect not in ("Sequenza", "scarHRD") or backward.mean() > 0.05:
         table.refuse(rows["end"], backward, "{value} lies before the segment's start", "Correct the row.")
-    warn(
-        f"{table.source}: left out line {listing(rows.index[backward])}, where a segment ends before its start."
-    )
+    warn(f"{table.source}: left out line {listing(rows.index[backward])}, which ends before it starts.")
     return rows[~backward], {name: column[~backward] for name, column in values.items()}
 
 
@@ -245,7 +243,8 @@ def _sorted_without_repeats(table: pd.DataFrame) -> pd.DataFrame:
         first, second = (table.iloc[order[rival.argmax() + step]] for step in (0, 1))
         raise InputError(
             second["source"],
-            problem=f"{second['sample_id']} already has other segments on chromosome {second['chrom']}, from {first['source']}",
+            problem=f"{second['sample_id']} already has other segments on chromosome {second['chrom']}, "
+            f"from {first['source']}",
             fix="Give one copy-number profile for each tumour.",
         )
     return table.take(np.delete(order, np.flatnonzero(repeat) + 1)).reset_index(drop=True)

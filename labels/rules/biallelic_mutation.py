@@ -91,7 +91,7 @@ def call(settings: Settings, inputs: Inputs) -> Result:
     return Result(
         labels,
         _hit_table(variants, cohort),
-        notes=[*cohort.notes, _left_out(variants)],
+        notes=[*cohort.notes, _left_out(variants), *inputs.unused("evidence", "sv", "spectra")],
         warnings=[*cohort.warnings, *no_segments],
         joins=cohort.joins,
         facts=cohort.facts,
@@ -137,7 +137,7 @@ def _hits(counted: pd.DataFrame) -> dict[tuple[Any, Any], list[Hit]]:
         change = row.hgvs_p or row.hgvs_c or f"{row.chrom}:{row.start} {row.ref}>{row.alt}"
         own = events[row.sample_id, row.gene]
         if row.event not in own or (row.loh and not own[row.event].loh):
-            own[row.event] = Hit(f"{row.gene} {change} ({row.consequence})", row.loh, str(row.cn_detail))  # type: ignore[arg-type]
+            own[row.event] = Hit(f"{row.gene} {change} ({row.consequence})", row.loh, str(row.cn_detail))
     return {key: list(own.values()) for key, own in events.items()}
 
 
@@ -161,4 +161,7 @@ def _left_out(variants: pd.DataFrame) -> str:
     why = variants["note"].mask(variants["note"] == "not loss of function", variants["consequence"])
     counts = why[why != ""].value_counts().sort_index()
     others = ", ".join(f"{count:,} {reason}" for reason, count in counts.items()) or "none"
-    return f"Of {len(variants):,} variant(s) at the gene(s), {(why == '').sum():,} count as loss of function. Left out: {others}."
+    return (
+        f"Of {len(variants):,} variant(s) at the gene(s), {(why == '').sum():,} are loss of function. "
+        f"Left out: {others}."
+    )
