@@ -18,9 +18,9 @@ THRESHOLD = 0.1
 INVASIVE = "invasive"
 NO_INVASIVE_TILE = "no_invasive_tile"
 _SOURCES = {
-    "extractor": "the trained extractor's",
-    "filter": "the fitted tile filter's",
-    "scores": "another tool's",
+    "extractor": "the trained extractor",
+    "filter": "the fitted tile filter",
+    "scores": "another tool",
 }
 
 
@@ -35,7 +35,8 @@ class SelectionRule(BaseModel):
         """A sentence for reports."""
         if self.source == "none":
             return "No tumour filter was applied: every tissue tile was used."
-        used = f"Only tiles with {_SOURCES[self.source]} invasive score of at least {self.threshold:g} were used."
+        whose = _SOURCES[self.source]
+        used = f"Only tiles with an invasive score of at least {self.threshold:g} from {whose} were used."
         unknown = " Which patients that tool learnt from is not known, so it is not checked."
         return used + unknown * (self.source == "scores")
 
