@@ -14,14 +14,19 @@ from histo.features.digest import MOST_SAMPLED, Digest, digest_tiles
 
 @dataclass
 class Memory:
-    """The bytes left for keeping whole bags. Those that do not fit are read again each time."""
+    """The bytes that whole bags may take. Those that do not fit are read again each time."""
 
-    free: int
+    budget: int
+    used: int = 0
 
     def reserve(self, size: int) -> bool:
-        fits = size <= self.free
-        self.free -= size * fits
+        fits = self.used + size <= self.budget
+        self.used += size * fits
         return fits
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process starts with no bag in memory."""
+        return Memory, (self.budget,)
 
 
 @dataclass(frozen=True)
@@ -30,35 +35,32 @@ class Part:
 
     file: FeatureFile
     rows: np.ndarray | None
-    tiles: int
 
 
 class Bag:
     """The features of all of a case's tiles, slide after slide."""
 
-    def __init__(self, parts: Sequence[Part], sample_size: int = MOST_SAMPLED) -> None:
+    def __init__(self, parts: Sequence[Part], slides: Sequence[np.ndarray], sample_size: int) -> None:
+        """`slides` are the tiles of `parts`, just read. They stay in memory until `settle`."""
         self.parts, self.sample_size = tuple(parts), sample_size
-        self.memory = Memory(0)
-        self._held: Tensor | None = None
+        self._tiles = sum(map(len, slides))
+        self._memory = Memory(0)
+        self._held: Tensor | None = _joined(slides)
         self._digest: Digest | None = None
 
     @classmethod
     def of(cls, features: np.ndarray, sample_size: int = MOST_SAMPLED) -> "Bag":
-        """Wrap features (tiles x width) that are already in memory."""
-        bag = cls((), sample_size)
-        bag._held = torch.from_numpy(np.ascontiguousarray(features))
-        return bag
+        """Wrap features (tiles x width) that come from no file."""
+        return cls((), [np.ascontiguousarray(features)], sample_size)
 
     def __len__(self) -> int:
-        return sum(part.tiles for part in self.parts) if self._held is None else len(self._held)
+        return self._tiles
 
     def __getitem__(self, rows: np.ndarray, /) -> np.ndarray:
         return self._stored()[torch.as_tensor(rows)].float().numpy()
 
     def read(self) -> Tensor:
         """Give every tile as float32. The caller must not write to it."""
-        if self._digest is not None and len(self._digest.sample) == len(self):
-            return self._digest.sample
         return self._stored().float()
 
     @property
@@ -67,25 +69,33 @@ class Bag:
             self._digest = digest_tiles(self.read(), self.sample_size)
         return self._digest
 
-    def take_in(self, slides: Sequence[np.ndarray], memory: Memory) -> None:
-        """Digest the slides that were just read, and hold on to them if `memory` allows."""
-        self.memory = memory
-        self._digest = digest_tiles(self._keep(slides).float(), self.sample_size)
+    def hold(self) -> None:
+        """Keep every tile in memory as float32, for a bag that is about to be read many times."""
+        self._held = self.read()
+
+    def settle(self, memory: Memory) -> None:
+        """Keep the digest, and the other tiles only if `memory` has room for them."""
+        self._memory = memory
+        if len(self.digest.sample) == len(self) or not memory.reserve(self._stored().nbytes):
+            self._held = None
 
     def _stored(self) -> Tensor:
         if self._held is not None:
             return self._held
-        return self._keep([read_slide(part.file).take(part.rows).features for part in self.parts])
-
-    def _keep(self, slides: Sequence[np.ndarray]) -> Tensor:
-        tiles = torch.from_numpy(slides[0] if len(slides) == 1 else np.concatenate(slides))
-        if self.memory.reserve(tiles.nbytes):
+        if self._digest is not None and len(self._digest.sample) == len(self):
+            return self._digest.sample
+        tiles = _joined([read_slide(part.file).take(part.rows).features for part in self.parts])
+        if len(self) > self.sample_size and self._memory.reserve(tiles.nbytes):
             self._held = tiles
         return tiles
 
     def __getstate__(self) -> dict[str, Any]:
         """Send another process the whereabouts of the tiles, not the tiles."""
         return self.__dict__ | {"_held": None, "_digest": None} if self.parts else self.__dict__
+
+
+def _joined(slides: Sequence[np.ndarray]) -> Tensor:
+    return torch.from_numpy(slides[0] if len(slides) == 1 else np.concatenate(slides))
 
 
 def in_blocks(bags: Sequence[Bag], most_tiles: int) -> Iterator[slice]:

@@ -182,6 +182,8 @@ def _as_own(file: FeatureFile, slide: SlideFeatures) -> SlideFeatures:
     attrs = slide.attrs
     check_format(file.path, attrs["format_version"])
     space = slide.space.stating(attrs["encoder"], attrs["mpp"], attrs["tile_px"])
+    arithmetic = "int8" if attrs.get("precision") == "int8" else "floating point"
+    space = replace(space, stain=attrs.get("normalise"), arithmetic=arithmetic)
     return replace(slide, space=space, tile_size=float(attrs["tile_size_level0"]))
 
 

@@ -10,6 +10,7 @@ NAMES = {
     "mpp": "microns per pixel",
     "tile_px": "tile size",
     "stain": "stain normalisation",
+    "arithmetic": "precision",
 }
 
 
@@ -22,6 +23,8 @@ class FeatureSpace:
     mpp: float | None = None
     tile_px: int | None = None
     stain: str | None = None
+    #: `int8` or `floating point`; the kinds of floating point give the same features.
+    arithmetic: str | None = None
 
     def stating(
         self, encoder: str | None, mpp: float | None = None, tile_px: int | None = None

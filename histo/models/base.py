@@ -53,6 +53,8 @@ class FitSettings:
     top_k: int = 10
     #: The network to fine-tune when the bags hold pixels; None when they hold features.
     encoder: str | None = None
+    #: The encoder's starting weights, in place of a download.
+    weights: str | None = None
     #: A folder of this fold and these settings alone, which survives an interruption.
     checkpoints: Path | None = None
 

@@ -38,7 +38,7 @@ def fit_line(scores: np.ndarray, targets: np.ndarray) -> Line:
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logits))
+    return 1 / (1 + np.exp(-np.maximum(logits, -700)))
 
 
 def choose_threshold(truth: ArrayLike, probabilities: ArrayLike, sensitivity: float | None = None) -> float:
@@ -59,3 +59,9 @@ def calibration_error(truth: ArrayLike, probabilities: ArrayLike) -> float:
     predicted = np.asarray(probabilities, float)
     bins = np.minimum(predicted * BINS, BINS - 1).astype(int)
     return float(np.abs(np.bincount(bins, predicted - np.asarray(truth))).sum() / len(predicted))
+
+
+def calls_at(probabilities: ArrayLike, thresholds: ArrayLike) -> np.ndarray:
+    """Give `positive` or `negative`, and no call where there is no probability."""
+    margins = np.asarray(probabilities, float) - np.asarray(thresholds, float)
+    return np.select([margins >= 0, margins < 0], ["positive", "negative"], "")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from histo.features.bags import Bag
 from histo.features.space import FeatureSpace
 from histo.models.base import Scorer, TileView, load_architecture
 from histo.models.names import TRAIN_ONLY
+from histo.tiles.selection import SelectionRule
 from histo.training.calibration import Line, sigmoid
 from histo.training.novelty import Novelty
 from labels.core.errors import InputError
@@ -56,6 +57,15 @@ class FoldInfo(BaseModel):
     chosen: dict[str, float]
 
 
+class Pixels(BaseModel):
+    """How a model that reads pixels cuts its tiles, and the network that it started from."""
+
+    encoder: str
+    weights: str | None = None
+    mpp: float = Field(default=0.5, ge=0.05, le=64)
+    tissue: Literal["stain", "otsu"] = "stain"
+
+
 class ModelInfo(BaseModel):
     """The contents of model.json."""
 
@@ -67,8 +77,10 @@ class ModelInfo(BaseModel):
     target: str | None = None
     #: None for a model that reads pixels.
     space: FeatureSpace | None
-    #: The options of `histo embed` that repeat the training features, where they are known.
-    embedding: dict[str, Any] = {}
+    #: The `settings` attribute of the training features, if `histo embed` made them.
+    embedding: str | None = None
+    pixels: Pixels | None = None
+    selection: SelectionRule
     sample_size: int = Field(ge=1)
     #: For the mean probability of all the folds.
     threshold: float | None
@@ -105,11 +117,19 @@ class Model:
 
     def probability(self, bag: Bag, fold: int | None = None) -> float:
         """Give one bag's calibrated probability, from its held-out fold or else from all."""
-        each = [
-            self.info.folds[number].calibration.probabilities(self.scorers[number].score([bag]))
-            for number in self.folds_for(fold)
-        ]
-        return float(np.mean(each))
+        return float(self.by_fold(bag, fold)[0].mean())
+
+    def by_fold(self, bag: Bag, fold: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """Give the probability, and the continuous target's value, from each fold that scores a bag."""
+        numbers = self.folds_for(fold)
+        if len(numbers) > 1 and isinstance(bag, Bag):
+            bag.hold()
+        scores = {number: self.scorers[number].score([bag]) for number in numbers}
+        fitted = [(self.info.folds[number].calibration, score) for number, score in scores.items()]
+        return (
+            np.concatenate([calibration.probabilities(score) for calibration, score in fitted]),
+            np.concatenate([calibration.values(score) for calibration, score in fitted]),
+        )
 
     def explain(self, bag: Bag, fold: int) -> TileView:
         """Give attention, penultimate vectors and, as `scores`, each tile's own probability.

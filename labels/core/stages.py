@@ -69,17 +69,21 @@ def read_labels(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
     return one_row_each(parts)
 
 
-def read_predictions(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
-    """The ids, label, probability, call, fold, out_of_fold, site and the `LABEL_NOTES`; empty where missing."""
+def read_predictions(sources: Sources, sheet: SampleSheet, fractions: Sequence[str] = ()) -> pd.DataFrame:
+    """The ids, label, probability, call, fold, out_of_fold, site and the `LABEL_NOTES`; empty where missing.
+
+    `fractions` names further columns of probabilities.
+    """
     parts = []
     for source in stage_files(sources, "predictions.tsv"):
         table = open_table(source, [ANY_ID, "probability", "call"], what="table of predictions")
-        columns = ["label", "probability", "call", "fold", "out_of_fold", "site", *LABEL_NOTES]
+        columns = ["label", "probability", "call", "fold", "out_of_fold", "site", *LABEL_NOTES, *fractions]
         rows = read_with_ids(table, sheet, columns)
         _choose(table, rows, {"label": CLASSES, "call": CLASSES, "out_of_fold": YES_NO})
         rows["call"] = rows["call"].replace("indeterminate", "")
         written = rows["probability"]
-        rows["probability"] = table.numbers(written, low=0, high=1, fix="Give a fraction: 0.65 for 65%.")
+        for name in ("probability", *fractions):
+            rows[name] = table.numbers(rows[name], low=0, high=1, fix="Give a fraction: 0.65 for 65%.")
         lacking = rows["probability"].isna() & (rows["call"] != "")
         table.refuse(
             written, lacking, "a case with a call needs a probability", "Fill it in, or remove the row."

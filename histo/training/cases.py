@@ -1,0 +1,76 @@
+"""Which tumour a row of a table, or a slide, belongs to."""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from labels.core import ids
+from labels.core.headers import Names
+from labels.core.numbers import MISSING
+from labels.core.samples import SampleSheet, read_samples
+from labels.core.tables import Table
+
+ANY_ID = (*ids.PATIENT_COLUMNS, *ids.SAMPLE_COLUMNS, *ids.SLIDE_COLUMNS)
+ID_COLUMNS = {
+    "patient_id": ids.PATIENT_COLUMNS,
+    "sample_id": ids.SAMPLE_COLUMNS,
+    "slide_id": ids.SLIDE_COLUMNS,
+}
+KEYS = ["patient_id", "sample_id"]
+
+
+def read_cases(
+    table: Table, columns: Mapping[str, Names], sheet: SampleSheet
+) -> tuple[pd.DataFrame, SampleSheet]:
+    """Read `columns` with each row's patient_id, sample_id and site.
+
+    The sheet that comes back also knows what the table says of whose samples and slides are whose.
+    """
+    rows = table.read({**ID_COLUMNS, "site": "site", **columns})
+    if (rows["slide_id"] != "").any():
+        own = read_samples(rows.loc[rows["slide_id"] != "", list(ID_COLUMNS)])
+        sheet = _joined(own.rows, sheet.rows)
+    patients, samples = rows["patient_id"], rows["sample_id"]
+    names = samples.where(
+        samples != "", patients.where(patients != "", rows["slide_id"].map(ids.slide_id_of))
+    )
+    table.filled(names.rename("patient_id"))
+    whose = sheet.identify(names).loc[names].set_axis(rows.index)
+    stated = sheet.identify(patients).loc[patients].set_axis(rows.index)
+    unplaced = (whose["patient_id"] == names) & (patients != "")
+    whose.loc[unplaced, ["patient_id", "site"]] = stated.loc[unplaced, ["patient_id", "site"]]
+    rows["site"] = (
+        rows["site"]
+        .mask(rows["site"].isin(MISSING), whose["site"])
+        .mask(_sheet_states_site(sheet, whose), whose["site"])
+    )
+    rows[KEYS] = whose[KEYS]
+    pairs = rows.drop_duplicates(KEYS)["sample_id"]
+    table.refuse(pairs, pairs.duplicated(), "{value} is listed under two patients", "Make the ids unique.")
+    return rows.drop(columns="slide_id"), knowing(sheet, rows)
+
+
+def _sheet_states_site(sheet: SampleSheet, whose: pd.DataFrame) -> pd.Series:
+    return whose["patient_id"].isin(sheet.rows.loc[sheet.rows["site"] != "", "patient_id"])
+
+
+def knowing(sheet: SampleSheet, cases: pd.DataFrame) -> SampleSheet:
+    """Add the samples whose patient neither the sheet nor their own id gives."""
+    pairs = cases[KEYS].drop_duplicates()
+    new = pairs[[sheet.identity(sample).patient_id != patient for patient, sample in pairs.to_numpy()]]
+    return _joined(new, sheet.rows) if len(new) else sheet
+
+
+def _joined(added: pd.DataFrame, rows: pd.DataFrame) -> SampleSheet:
+    return SampleSheet(pd.concat([added, rows], ignore_index=True)[list(rows)].fillna(""))
+
+
+def cases_of_slides(slide_ids: Iterable[str], sheet: SampleSheet) -> pd.DataFrame:
+    """Group slides by tumour: patient_id, sample_id, site and `slides`, a tuple of ids."""
+    whose = sheet.identify(sorted(slide_ids)).rename_axis("slides").reset_index()
+    return whose.groupby(KEYS, as_index=False).agg(site=("site", "first"), slides=("slides", tuple))
+
+
+def disagreeing(rows: pd.DataFrame, key: str, column: str) -> pd.Series:
+    """Say for each row whether the rows of its `key` hold more than one value in `column`."""
+    return rows[column].replace("", None).groupby(rows[key]).transform("nunique") > 1
