@@ -19,10 +19,10 @@ class ScreenSettings(BaseModel):
     min_deletion_cell_fraction: Fraction = 0.6
     breakpoint_window_bp: Count = 500
     min_callers: int = Field(default=1, ge=1)
+    sv_complete: bool = False
 
     # Splice and non-coding variants
     junction_distance_bp: Count = 50
-    promoter_bp: Count = 1500
     min_depth_panel: Count = 200
     min_depth_exome: Count = 20
     min_depth_genome: Count = 15
@@ -45,6 +45,7 @@ class ScreenSettings(BaseModel):
     min_methylated_droplets: Count = 3
     methylated_channel: Literal[1, 2] = 1
     min_beta: Fraction = 0.3
+    probe_distance_bp: Count = 200
     probes: dict[str, list[str]] = {}
 
     # Expression or protein

@@ -1,0 +1,106 @@
+"""A few genes' values from a table of expression, protein or methylation, whichever way it is laid out."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from labels.core.headers import Names, column_key
+from labels.core.ids import PATIENT_COLUMNS, SAMPLE_COLUMNS
+from labels.core.tables import Table
+from labels.genes import Gene
+
+Select = Callable[[pd.DataFrame], pd.Series]
+"""From features (the columns of ``FEATURE_COLUMNS``, as text) to the gene of each, or an empty string."""
+
+FEATURE_COLUMNS = {
+    "feature": (
+        "probe",
+        "probe_id",
+        "IlmnID",
+        "ID_REF",
+        "Composite Element REF",
+        "ENTITY_STABLE_ID",
+        "cpg",
+        "TargetID",
+    ),
+    "symbol": ("gene", "Hugo_Symbol", "Gene_Symbol", "gene_name", "symbol", "UCSC_RefGene_Name", "NAME"),
+    "chrom": ("chromosome", "chrom", "chr", "CpG_chrm"),
+    "pos": ("Genomic_Coordinate", "MAPINFO", "position", "pos", "start", "CpG_beg"),
+}
+_SAMPLE = (*SAMPLE_COLUMNS, *PATIENT_COLUMNS)
+_VALUE = ("value", "beta", "beta_value", "expression", "zscore", "tpm", "fpkm", "protein")
+_NOT_SAMPLES = (
+    "Entrez_Gene_Id gene_id gene_type description end strand Gene_Type Transcript_ID Position_to_TSS"
+    " CGI_Coordinate Feature_Type UCSC_RefGene_Group"
+)
+
+
+def read_measurements(table: Table, select: Select, **limits: Any) -> pd.DataFrame:
+    """sample, gene, feature and value, from a long table or one with samples in rows or in columns.
+
+    ``limits`` are those of ``Table.numbers``.
+    """
+    names = (*FEATURE_COLUMNS["feature"], *FEATURE_COLUMNS["symbol"])
+    if table.find(*_SAMPLE) and table.find(*_VALUE) and table.find(*names):
+        rows = _selected_rows(table, {"feature": names, "sample": _SAMPLE, "value": _VALUE}, select)
+        found = rows.assign(sample=table.filled(rows["sample"]), value=table.numbers(rows["value"], **limits))
+    else:
+        features = pd.DataFrame(
+            {"feature": table.columns[1:], "symbol": "", "chrom": "", "pos": ""}, dtype="str"
+        )
+        wanted = {name: gene for name, gene in zip(table.columns[1:], select(features), strict=True) if gene}
+        found = (
+            _samples_in_rows(table, wanted, limits) if wanted else _samples_in_columns(table, select, limits)
+        )
+    return found.loc[found["value"].notna(), ["sample", "gene", "feature", "value"]].reset_index(drop=True)
+
+
+def genes_named(names: pd.Series, genes: Iterable[Gene]) -> pd.Series:
+    """The gene that each name such as ``CDH1``, ``mRNA_CDH1`` or ``CDH1|E-Cadherin`` mentions, if any."""
+    found = pd.Series("", names.index, dtype="str")
+    for gene in genes:
+        words = "|".join(re.escape(name) for name in (gene.symbol, *gene.aliases) if name)
+        found = found.mask(
+            names.str.contains(rf"(?:^|[|_;,:( ])(?:{words})(?:$|[|_;,:.) ])", case=False), gene.symbol
+        )
+    return found
+
+
+def _selected_rows(table: Table, columns: Mapping[str, Names], select: Select) -> pd.DataFrame:
+    """Only the wanted rows are kept, so that memory does not grow with the size of an array."""
+    kept = []
+    for chunk in table.chunks({**FEATURE_COLUMNS, **columns}):
+        genes = select(chunk)
+        kept.append(chunk[genes != ""].assign(gene=genes[genes != ""]))
+    return pd.concat(kept)
+
+
+def _samples_in_rows(table: Table, wanted: Mapping[str, str], limits: Mapping[str, Any]) -> pd.DataFrame:
+    rows = table.read({"": table.find(*_SAMPLE) or [table.columns[0]], **{name: name for name in wanted}})
+    samples = table.filled(rows[""])
+    return pd.concat(
+        pd.DataFrame(
+            {"sample": samples, "gene": gene, "feature": name, "value": table.numbers(rows[name], **limits)}
+        )
+        for name, gene in wanted.items()
+    )
+
+
+def _samples_in_columns(table: Table, select: Select, limits: Mapping[str, Any]) -> pd.DataFrame:
+    described = [*_NOT_SAMPLES.split(), *(name for names in FEATURE_COLUMNS.values() for name in names)]
+    skipped = {"", *map(column_key, described)}
+    samples = [name for name in table.columns[1:] if column_key(name) not in skipped]
+    columns = {f"sample {name}": name for name in samples}
+    feature = table.find(*FEATURE_COLUMNS["feature"]) or table.columns[0]
+    rows = _selected_rows(table, {"feature": [feature], **columns}, select)
+    values = [table.numbers(rows[name], **limits).to_numpy() for name in columns]
+    return pd.DataFrame(
+        {
+            "sample": pd.Index(samples, dtype="str").repeat(len(rows)),
+            "gene": rows["gene"].tolist() * len(samples),
+            "feature": rows["feature"].tolist() * len(samples),
+            "value": [value for column in values for value in column],
+        }
+    )

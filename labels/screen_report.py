@@ -1,0 +1,104 @@
+"""The report of ``labels screen``."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from labels.core.report import Report
+from labels.inputs import Inputs
+from labels.mechanisms.screening import Screening
+from labels.rules.base import GeneSettings
+
+_MOST_ROWS = 20_000
+
+
+def mechanism_counts(evidence: pd.DataFrame) -> pd.DataFrame:
+    """Tumours by mechanism. With several genes, a tumour is absent if it is so at each gene that anyone was assessed at."""
+    rank = evidence["status"].map({"found": 0, "not_assessed": 1, "absent": 2})
+    flags = evidence[["mechanism", "sample_id"]].assign(rank=rank, single=evidence["biallelic"] != "yes")
+    ever = (rank != 1).groupby([evidence["mechanism"], evidence["gene"]]).transform("any")
+    flags = flags[ever | ~ever.groupby(evidence["mechanism"]).transform("any")]
+    tumours = flags.groupby(["mechanism", "sample_id"]).min()
+    columns = {
+        "found": tumours["rank"] == 0,
+        "biallelic": ~tumours["single"],
+        "absent": tumours["rank"] == 2,
+        "not_assessed": tumours["rank"] == 1,
+    }
+    counts = pd.DataFrame(columns).groupby("mechanism").sum()
+    return counts.reindex(pd.Index(evidence["mechanism"].unique(), name="mechanism")).reset_index()
+
+
+def _lost(evidence: pd.DataFrame) -> pd.DataFrame:
+    """The rows that show a gene to be lost."""
+    silenced = (evidence["mechanism"] == "promoter_methylation") & (evidence["status"] == "found")
+    return evidence[(evidence["biallelic"] == "yes") | silenced]
+
+
+def summary_line(screening: Screening) -> str:
+    evidence, tumours = screening.evidence, len(screening.samples)
+    genes = " or ".join(evidence["gene"].unique())
+    if screening.cohort is None:
+        return f"{(evidence['status'] == 'found').sum():,} of {tumours:,} tumours have a {genes} fusion."
+    lost = _lost(evidence)
+    everyone, by_mutation = (
+        set(lost["sample_id"]),
+        set(lost.loc[lost["mechanism"] == "somatic_lof", "sample_id"]),
+    )
+    return (
+        f"{len(everyone):,} of {tumours:,} tumours have lost {genes}: {len(by_mutation):,} with a somatic "
+        f"loss-of-function variant and {len(everyone - by_mutation):,} by another route."
+    )
+
+
+def screen_report(
+    screening: Screening,
+    findings: pd.DataFrame,
+    settings: GeneSettings,
+    inputs: Inputs,
+    show: Sequence[str],
+    pictures: int,
+) -> Report:
+    from labels.pictures.gallery import add_gene_pictures, add_tumour_pictures
+
+    evidence = screening.evidence
+    report = Report(f"Screen: {settings.name}", lead=summary_line(screening))
+    for line in screening.warnings:
+        report.warning(line)
+    report.heading("Mechanisms")
+    counts = mechanism_counts(evidence)
+    roles = dict(zip(evidence["mechanism"], evidence["role"], strict=True))
+    counts.insert(1, "role", counts["mechanism"].map(roles))
+    report.table(counts)
+    report.text(
+        "Counts are of tumours. Absent means that an assay covered the gene and showed nothing; "
+        "not assessed is not negative. Candidates and support never count as a loss."
+    )
+    add_gene_pictures(report, screening)
+
+    report.heading("Findings")
+    shown = findings[(findings["verdict"] != "set_aside") & (findings["mechanism"].map(roles) != "support")]
+    order = shown.assign(common=shown["mechanism"] == "somatic_lof", weak=shown["biallelic"] != "yes")
+    shown = shown.loc[order.sort_values(["common", "weak"], kind="stable").index]
+    columns = ["sample_id", "gene", "mechanism", "alteration", "verdict", "biallelic", "detail"]
+    report.text(
+        f"{min(len(shown), _MOST_ROWS):,} of the {len(findings):,} rows of findings.tsv, which also has those set aside, LOH and low expression."
+    )
+    if len(shown):
+        report.table(shown[columns].head(_MOST_ROWS))
+    add_tumour_pictures(report, screening, settings, inputs, show, pictures)
+
+    if len(screening.controls):
+        report.heading("ddPCR controls")
+        report.table(
+            screening.controls.assign(passed=screening.controls["passed"].map({True: "yes", False: "no"}))
+        )
+    if len(screening.coverage):
+        report.heading("Coverage by exon")
+        report.table(screening.coverage.sort_values("covered", kind="stable").head(_MOST_ROWS))
+    report.heading("Inputs")
+    report.facts({name.capitalize(): value for name, value in screening.facts.items()})
+    report.items(screening.remarks)
+    report.heading("Thresholds")
+    report.facts({name: value for name, value in settings.screen if value != {}})
+    return report
