@@ -1,0 +1,1 @@
+"""Mutation spectra, signature fitting and genomic scar scores."""
