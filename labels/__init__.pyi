@@ -2,6 +2,8 @@ from .biomarker import load_biomarker as load_biomarker
 from .build import build_labels as build_labels
 from .core.errors import GenoslideError as GenoslideError
 from .core.errors import InputError as InputError
+from .lesions import Lesions as Lesions
+from .lesions import find_lesions as find_lesions
 from .readers.mutations import read_mutations as read_mutations
 from .readers.segments import read_segments as read_segments
 from .screen import screen_genes as screen_genes

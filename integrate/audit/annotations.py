@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from integrate.audit.cohort import checked
 from labels.core import ids
 from labels.core.errors import InputError, listing
 from labels.core.files import Source, Sources, expand
@@ -21,6 +20,9 @@ MAX_LEVELS = 60
 _MAX_CODES = 4
 # Past this width a table is read as one block of numbers, after its leading columns of text.
 _WIDE, _LEADING = 500, 20
+_SYMBOLS = ("gene", "Hugo_Symbol", "gene_symbol", "gene_name", "symbol")
+_LONG_KEYS = (*_SYMBOLS, "signature", "feature", "probe", "marker")
+_LONG_VALUES = ("value", "beta", "expression", "tpm", "fpkm", "zscore", "fraction", "score")
 _NO = ("0", "no", "n", "false", "f")
 _UNKNOWN = [word for word in MISSING if word.lower() != "none"]
 
@@ -83,11 +85,15 @@ def _read(
         notes.append(in_header.summary(f"Tumours in {name}"))
         return _tumours_in_columns(table, name, leading, in_header)
     if len(table.columns) <= _WIDE:
-        notes.append(checked(in_rows, f"Tumours in {name}"))
-        return _typed(table, name, leading.drop(columns=column), leading[column].map(in_rows.matched), notes)
+        notes.append(in_rows.required(f"Tumours in {name}"))
+        owners = leading[column].map(in_rows.matched)
+        key = table.find(*_LONG_KEYS)
+        if key and leading[column].duplicated().any() and leading[key].nunique() > 1:
+            return _long(table, name, leading.drop(columns=column), owners, key)
+        return _typed(table, name, leading.drop(columns=column), owners, notes)
     text, numbers = table.matrix(max(_text_columns(leading), table.columns.index(column) + 1))
     in_rows = sheet.join(text[column].tolist(), cases)
-    notes.append(checked(in_rows, f"Tumours in {name}"))
+    notes.append(in_rows.required(f"Tumours in {name}"))
     owners = text[column].map(in_rows.matched)
     categories = _typed(table, name, text.drop(columns=column), owners, notes).categories
     return Annotations(name, _mean_by(numbers, owners), categories)
@@ -128,11 +134,23 @@ def _tumours_in_columns(table: Table, name: str, leading: pd.DataFrame, join: Jo
     first_tumour = min(n for n, column in enumerate(table.columns) if column in join.matched and n)
     text, numbers = table.matrix(min(_text_columns(leading), first_tumour))
     features = text.iloc[:, 0]
+    if (symbol := table.find(*_SYMBOLS)) in text.columns[1:]:
+        features = (text[symbol] + "|" + features).str.lstrip("|")
     by_tumour = _mean_by(numbers.T, pd.Series(numbers.columns.map(join.matched), numbers.columns))
     again = features.groupby(features, sort=False).cumcount()
     features = features.mask(again > 0, features + " (" + (again + 1).astype("str") + ")")
     by_tumour = by_tumour.set_axis(features.tolist(), axis=1)
     return Annotations(name, by_tumour, by_tumour.iloc[:, :0])
+
+
+def _long(table: Table, name: str, rows: pd.DataFrame, owners: pd.Series, key: str) -> Annotations:
+    """A table with a row for each tumour and gene, or tumour and signature."""
+    if not (column := table.find(*_LONG_VALUES)):
+        problem = f"it has a row for each tumour and {key}, but no column of values"
+        raise InputError(table.source, problem=problem, fix="Name the column of numbers `value`.")
+    values = table.numbers(rows[column]).groupby([owners, rows[key]]).mean().unstack()
+    values = values.rename_axis(index=None, columns=None)
+    return Annotations(name, values, values.iloc[:, :0])
 
 
 def _mean_by(numbers: pd.DataFrame, owners: pd.Series) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from integrate.audit.evidence import listed
 from integrate.audit.followup import ASSAYS, CHECKS
 from integrate.audit.pictures import Pictures
 from integrate.audit.result import Audit
+from integrate.audit.wording import without_empty_columns
 from labels.core.report import Report, json_script, templates
 
 OUTCOME_NAMES = {"FP": "False positive", "FN": "False negative", "TP": "True positive", "TN": "True negative"}
@@ -30,7 +31,7 @@ class CaseBrowser:
     def table(self, report: Report, name: str, frame: pd.DataFrame) -> None:
         """A table whose rows open the case named in its `Case` column."""
         self._links[name] = [self._positions[case] for case in frame["Case"].tolist()]
-        report.table(frame, name)
+        report.table(without_empty_columns(frame), name)
 
     def all_cases(self) -> pd.DataFrame:
         cases, evidence = self._cases, self._audit.evidence

@@ -32,35 +32,37 @@ class Cohort:
     notes: list[str] = field(default_factory=list)
 
 
-def checked(join: Join, source: str) -> str:
-    """The join's summary. An input that matches nobody is a mistake, not a cohort without findings."""
-    if not join.matched:
-        raise UsageError(
-            f"{join.summary(source)}\nNone of its ids is among the cases. Use the same ids in both, "
-            "or give a --samples sheet that links them."
-        )
-    return join.summary(source)
-
-
-def included(predictions: pd.DataFrame, sheet: SampleSheet, include: Any, notes: list[str]) -> pd.DataFrame:
+def _included(predictions: pd.DataFrame, sheet: SampleSheet, include: Any, notes: list[str]) -> pd.DataFrame:
     kept = predictions[sheet.include(predictions, include)]
     if conditions := ", ".join(as_list(include)):
         notes.append(f"Limited to {conditions}: {len(kept):,} of {len(predictions):,} predictions.")
     return kept.sort_values("sample_id", ignore_index=True)
 
 
+def called_cases(predictions: Sources, sheet: SampleSheet, include: Any, notes: list[str]) -> pd.DataFrame:
+    """The predictions that have a call and are not marked in-sample, labelled or not."""
+    rows = _included(read_predictions(predictions, sheet), sheet, include, notes)
+    why = _reasons_to_set_aside(rows, labels_given=True)
+    why = why.where(why.isin(["in_sample", "no_call"]), "")
+    return _kept(rows, why, notes)
+
+
+def _kept(rows: pd.DataFrame, why: pd.Series, notes: list[str]) -> pd.DataFrame:
+    if (why != "").all():
+        raise UsageError(_nothing_left(why))
+    notes += [f"Set aside, {words}: {n:,}." for key, words in SET_ASIDE.items() if (n := (why == key).sum())]
+    return rows[why == ""].reset_index(drop=True)
+
+
 def load_cohort(predictions: Sources, labels: Sources, sheet: SampleSheet, include: Any) -> Cohort:
     notes: list[str] = []
-    rows = included(read_predictions(predictions, sheet), sheet, include, notes)
+    rows = _included(read_predictions(predictions, sheet), sheet, include, notes)
     labels_given = bool(as_list(labels))
     if labels_given:
         rows = _relabelled(rows, read_labels(labels, sheet), sheet, notes)
     why = _reasons_to_set_aside(rows, labels_given)
-    cases = rows[why == ""].reset_index(drop=True)
-    if cases.empty:
-        raise UsageError(_nothing_left(why))
+    cases = _kept(rows, why, notes)
     cases["outcome"] = stats.outcomes(cases["label"] == "positive", cases["call"] == "positive")
-    notes += [f"Set aside, {SET_ASIDE[key]}: {n:,}." for key, n in why[why != ""].value_counts().items()]  # type: ignore[index]
     if repeated := len(cases) - cases["patient_id"].nunique():
         notes.append(f"Tumours beyond a patient's first: {repeated:,}. Tests treat them as independent.")
     return Cohort(cases, rows.assign(why=why)[why != ""], bool(_unfolded(cases).all()), notes)
@@ -70,7 +72,7 @@ def _relabelled(
     rows: pd.DataFrame, labels: pd.DataFrame, sheet: SampleSheet, notes: list[str]
 ) -> pd.DataFrame:
     join = join_by_sample(rows, labels, sheet)
-    notes.append(checked(join, "Predictions with a row in the labels"))
+    notes.append(join.required("Predictions with a row in the labels"))
     columns = ["label", *LABEL_NOTES]
     given = labels.set_index("sample_id")[columns].reindex(rows["sample_id"].map(join.matched))
     given = given.fillna("").set_axis(rows.index)

@@ -10,7 +10,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from integrate.audit.cohort import checked, join_by_sample
+from integrate.audit.cohort import join_by_sample
 from labels.core.files import Sources, as_list
 from labels.core.samples import SampleSheet
 from labels.core.stages import read_evidence
@@ -65,14 +65,14 @@ def load_evidence(
     if as_list(sources):
         rows = read_evidence(sources, sheet)
         join = join_by_sample(rows, cases, sheet)
-        notes.append(checked(join, "Tumours in the evidence"))
+        notes.append(join.required("Tumours in the evidence"))
         rows = rows.assign(sample_id=rows["sample_id"].map(join.matched)).dropna(subset="sample_id")
     rows["gene"] = _one_spelling(rows["gene"])
     rows["state"] = _states(rows, defining)
     key = ["sample_id", "gene", "mechanism"]
     rows = rows.sort_values(["state", "detail"], ascending=[True, False]).drop_duplicates(key)
     grid = cases[["sample_id"]].merge(_routes(rows), how="cross")
-    grid = grid.merge(rows[[*_COLUMNS, "state"]].astype({name: "str" for name in key}), on=key, how="left")
+    grid = grid.merge(rows[[*_COLUMNS, "state"]].astype(dict.fromkeys(key, "str")), on=key, how="left")
     unassessed = {"state": "not_assessed", "status": "not_assessed", "biallelic": "unknown"}
     return grid.fillna({**unassessed, "detail": "", "clonality": "", "allele_lost": ""})
 

@@ -1,5 +1,7 @@
 """The audit's figures."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -14,6 +16,7 @@ from integrate.audit.followup import LOW_PURITY
 from integrate.audit.result import Audit
 from integrate.audit.wording import sentence, share, small
 from labels.core import plots
+from labels.core.outputs import OutputFolder
 from labels.core.plots import BLUE, GREEN, GREY, ORANGE, PALE, PURPLE, RED, SKY, plain
 
 WIDTH = 10.0
@@ -28,6 +31,10 @@ _FALSE_POSITIVE_KEY = {
     "Not assessed": _BLANK,
 }
 _CHECK_KEY = {"Supports the label": BLUE, "Casts doubt": RED, "Unknown": _BLANK}
+
+
+def figure_path(folder: OutputFolder, name: str) -> Path:
+    return folder.path(f"figures/{name}.{folder.settings['figure_format']}")
 
 
 def oncoprint(audit: Audit) -> Figure | None:
@@ -101,10 +108,9 @@ def _false_positive_grid(audit: Audit) -> pd.DataFrame:
         return pd.DataFrame()
     names = list(_FALSE_POSITIVE_KEY)
     state = rows["state"]
-    code = np.select(
-        [state == "explains", (state == "found") & (rows["role"] != "support"), state == "found", state == "defines", state == "absent"],
-        range(5), 5,
-    )  # fmt: skip
+    candidate = (state == "found") & (rows["role"] != "support")
+    tests = [state == "explains", candidate, state == "found", state == "defines", state == "absent"]
+    code = np.select(tests, range(len(tests)), len(tests))
     codes = (
         rows.assign(code=code)
         .pivot(index="route", columns="sample_id", values="code")
@@ -126,7 +132,8 @@ def _false_negative_grid(checked: pd.DataFrame) -> pd.DataFrame:
         f"purity at least {LOW_PURITY}": (checked["purity"] >= LOW_PURITY, checked["purity"] < LOW_PURITY),
     }
     cells = {name: np.select(list(pair), [supports, doubts], unknown) for name, pair in tests.items()}
-    return pd.DataFrame(cells, checked.index).T
+    grid = pd.DataFrame(cells, checked.index).T
+    return grid if (grid != unknown).any(axis=None) else pd.DataFrame()
 
 
 def rate_chart(names: list[str], counts: np.ndarray, remarks: list[str], groups: tuple[str, str]) -> Figure:
@@ -192,9 +199,12 @@ def probabilities(audit: Audit) -> Figure:
     cases = audit.cases
     kind = cases["outcome"].mask(cases["explained"] == "yes", "explained")
     names = {
-        "TP": ("True\npositive", BLUE), "explained": ("FP,\nexplained", GREEN), "FP": ("FP,\nunexplained", RED),
-        "FN": ("False\nnegative", ORANGE), "TN": ("True\nnegative", GREY),
-    }  # fmt: skip
+        "TP": ("True\npositive", BLUE),
+        "explained": ("FP,\nexplained", GREEN),
+        "FP": ("FP,\nunexplained", RED),
+        "FN": ("False\nnegative", ORANGE),
+        "TN": ("True\nnegative", GREY),
+    }
     groups = {
         name: (cases["probability"][kind == key], colour)
         for key, (name, colour) in names.items()

@@ -22,29 +22,42 @@ def answer(audit: Audit) -> str:
     else:
         before, after = (metrics[key]["precision"]["value"] for key in ("as_labelled", "revised"))
         text = (
-            f"{share(explained, total)} false positives {'has' if explained == 1 else 'have'} lost {target} by "
-            f"a route that the label misses. Counted as positive, they raise precision from {before:.2f} to "
-            f"{after:.2f}."
+            f"{explained:,} of {counted(total, 'false positive')} ({explained / total:.0%}) lost {target} by a "
+            f"route that the label misses, which raises precision from {before:.2f} to {after:.2f}."
         )
+    rates = audit.mechanisms
+    if idle := rates["route"][(rates["verdict"] == AS_COMMON) & (rates["role"] == "inactivating")].tolist():
+        text += f" But {' and '.join(idle)}, being as common in true negatives, explains nothing."
     if candidates := audit.candidates["sample_id"].nunique():
-        text += f" {candidates:,}{' more' if explained else ''} {'has' if candidates == 1 else 'have'} a candidate hit."
+        text += f" Of the unexplained, {candidates:,} {'has' if candidates == 1 else 'have'} a candidate hit."
     return text
 
 
 def main_findings(audit: Audit) -> list[tuple[str, str]]:
     """A headline and its figures, for each thing that the reader should take away."""
-    lines = _mechanism_lines(audit)
+    lines = [*_revision_lines(audit), *_mechanism_lines(audit)]
     lines += [
         (f"False positives are enriched for {finding(row['column'], row['value'])}.", _rates(row, "q"))
         for row in _varied(audit)
     ]
     if not (assays := audit.next_assays["assay"].value_counts()).empty:
         plan = [f"{name.lower()} for {assays[key]:,}" for key, name in ASSAYS.items() if key in assays]
-        lines.append((f"Next, for the {assays.sum():,} unexplained:", f"{'; '.join(plan)}."))
+        lines.append(("To order next:", f"{'; '.join(plan)}."))
     if not (checks := audit.false_negatives["check"]).empty:
         words = {"holds": "holds in", "doubtful": "is doubtful in", "not_checked": "could not be checked in"}
         parts = [f"{words[key]} {n:,}" for key, n in checks.value_counts().items()]  # type: ignore[index]
         lines.append((f"{counted(len(checks), 'false negative')}:", f"the label {', and '.join(parts)}."))
+    return lines
+
+
+def _revision_lines(audit: Audit) -> list[tuple[str, str]]:
+    metrics, lines = audit.metrics, []
+    if metrics["counts"]["revised"] != metrics["counts"]["as_labelled"]:
+        changes = [
+            f"{name} {metrics['as_labelled'][name]['value']:.2f} to {metrics['revised'][name]['value']:.2f}"
+            for name in ("sensitivity", "specificity", "accuracy")
+        ]
+        lines.append(("With the labels revised:", f"{', '.join(changes)}.".replace("nan", "undefined")))
     return lines
 
 

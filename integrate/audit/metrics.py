@@ -56,12 +56,13 @@ def _bias(cases: pd.DataFrame, rates: pd.DataFrame) -> str | None:
     lopsided = used[used["tn_assessed"] * counts["FP"] < _EVEN_ENOUGH * used["fp_assessed"] * counts["TN"]]
     if lopsided.empty:
         return None
-    who = "only false positives were" if not lopsided["tn_assessed"].any() else "mostly false positives were"
+    most = lopsided["tn_assessed"].max()
+    who, few = ("mostly", f"at most {most:,}") if most else ("only", "none")
     return (
-        f"The revised metrics are biased upwards: {who} assayed for {', '.join(lopsided['route'])} "
-        f"(at most {lopsided['tn_assessed'].max():,} of {counts['TN']:,} true negatives). A true negative with "
-        "the same mechanism would be a false negative and goes unseen, so sensitivity, accuracy and AUC are "
-        "optimistic. Precision is not affected. Assay a random sample of true negatives to measure the bias."
+        f"The revised metrics are biased upwards: {who} false positives were assayed for "
+        f"{', '.join(lopsided['route'])}, and {few} of the {counts['TN']:,} true negatives. A true negative "
+        "with the same mechanism is a miss that goes unseen, so sensitivity and accuracy are optimistic; "
+        "precision is not. Assay a random sample of true negatives to measure the bias."
     )
 
 

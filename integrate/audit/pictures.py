@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from integrate.audit.cohort import checked, join_by_sample
+from integrate.audit.cohort import join_by_sample
 from integrate.audit.result import Audit
 from labels.core.errors import InputError, listing
 from labels.core.files import PathLike
@@ -13,7 +13,7 @@ from labels.core.stages import ANY_ID, read_with_ids
 from labels.core.tables import open_table
 
 # Base64 adds a third, and mail servers commonly stop at 20 to 25 MB.
-BUDGET_BYTES = 12_000_000
+BUDGET_BYTES, _LARGEST_BYTES = 12_000_000, 3_000_000
 _KINDS = ("heatmap", "top_tiles")
 _SIGNATURES = {b"\xff\xd8\xff": "image/jpeg", b"\x89PNG": "image/png"}
 _FIRST = {"FP": 0, "FN": 1, "TP": 2, "TN": 3}
@@ -33,7 +33,7 @@ def load_pictures(folder: PathLike | None, audit: Audit, sheet: SampleSheet) -> 
     table = open_table(index, [ANY_ID, "heatmap"], what="table of explanations")
     rows = read_with_ids(table, sheet, ["slide_id", *_KINDS])
     join = join_by_sample(rows, audit.cases, sheet)
-    audit.notes.append(checked(join, "Tumours in the explanations"))
+    audit.notes.append(join.required("Tumours in the explanations"))
     rows = rows.assign(sample_id=rows["sample_id"].map(join.matched)).dropna(subset="sample_id")
     rows = rows.merge(audit.cases[["sample_id", "outcome", "probability"]])
     rows = rows.assign(turn=rows["outcome"].map(_FIRST)).sort_values(
@@ -67,7 +67,7 @@ def _embed(slides: list[dict], root: Path, notes: list[str]) -> Pictures:
 def _picture(root: Path, name: str) -> str:
     """Only pictures inside the folder are taken: the report gets mailed, and the table may be a stranger's."""
     path = (root / name).resolve()
-    if not path.is_relative_to(root) or not path.is_file() or path.stat().st_size > BUDGET_BYTES // 4:
+    if not path.is_relative_to(root) or not path.is_file() or path.stat().st_size > _LARGEST_BYTES:
         return ""
     content = path.read_bytes()
     return next(

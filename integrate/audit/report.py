@@ -1,18 +1,17 @@
 """The audit's report: the answer, the cases, then the reasons."""
 
-from pathlib import Path
-
 import pandas as pd
 from markupsafe import Markup
 
 from integrate.audit import figures, findings
 from integrate.audit.annotations import Annotations
 from integrate.audit.browser import CaseBrowser
+from integrate.audit.figures import figure_path
 from integrate.audit.followup import ASSAYS, CHECKS
 from integrate.audit.mechanisms import VERDICTS
 from integrate.audit.pictures import Pictures
 from integrate.audit.result import Audit
-from integrate.audit.wording import counted, finding, sentence, share, small
+from integrate.audit.wording import counted, finding, sentence, share, small, without_empty_columns
 from labels.core.outputs import OutputFolder
 from labels.core.plots import GREEN, ORANGE
 from labels.core.report import Report, templates
@@ -21,10 +20,6 @@ _RATES = ["fp_found", "fp_assessed", "tn_found", "tn_assessed"]
 _GROUPS = ("False positives", "True negatives")
 _MOST_BARS = 10
 _GREENS = (GREEN, "#00664a", "#35b8a6", "#1b7f8c", "#6aa84f", "#3d6b2c")
-
-
-def figure_path(folder: OutputFolder, name: str) -> Path:
-    return folder.path(f"figures/{name}.{folder.settings['figure_format']}")
 
 
 def write_report(
@@ -106,7 +101,7 @@ def _mechanisms(report: Report, audit: Audit, folder: OutputFolder) -> None:
     rates = audit.mechanisms
     roles = rates["role"].map({"inactivating": "Explanation", "candidate": "Candidate", "support": "Support"})
     columns = {"Mechanism": rates["route"].map(sentence), "Counts as": roles, **_rate_columns(rates)}
-    report.table(pd.DataFrame({**columns, "Verdict": rates["verdict"].map(VERDICTS)}))
+    report.table(without_empty_columns(pd.DataFrame({**columns, "Verdict": rates["verdict"].map(VERDICTS)})))
 
 
 def _unexplained(report: Report, audit: Audit, browser: CaseBrowser) -> None:

@@ -1,6 +1,8 @@
-"""Numbers as the reports say them."""
+"""Numbers, names and tables as the reports show them."""
 
 import math
+
+import pandas as pd
 
 
 def counted(n: int, noun: str) -> str:
@@ -29,3 +31,7 @@ def sentence(text: str) -> str:
 def finding(column: str, value: str) -> str:
     """`low E-cadherin`, or `histology: lobular`."""
     return f"{value} {column}" if value in ("low", "high") else f"{column}: {value}".replace("_", " ")
+
+
+def without_empty_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.loc[:, (frame.notna() & (frame != "")).any()] if len(frame) else frame

@@ -44,6 +44,15 @@ class Join:
         parts += [f"{len(names):,} {reason} ({listing(names, 3)})" for reason, names in by_reason.items()]
         return "; ".join(parts) + "."
 
+    def required(self, what: str) -> str:
+        """The summary. An input that matches nobody is a mistake, not a cohort without findings."""
+        if not self.matched:
+            raise UsageError(
+                f"{self.summary(what)}\nNone of the ids matches. Use the same ids in both inputs, "
+                "or give a --samples sheet that links them."
+            )
+        return self.summary(what)
+
     def failures(self) -> pd.DataFrame:
         return pd.DataFrame(list(self.unmatched.items()), columns=["id", "reason"], dtype="str")
 

@@ -1,0 +1,1 @@
+"""Search the unexplained false positives for new genes and features."""

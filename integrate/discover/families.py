@@ -1,0 +1,103 @@
+"""The features to test, in families: one for each kind of lesion and each table."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from integrate.audit.annotations import Annotations
+from labels import Lesions
+
+# Each kind of lesion, with the inputs that a tumour needs to be assessed for it.
+LESIONS = {
+    "mutation": ("mutations",),
+    "biallelic_loss": ("mutations", "segments"),
+    "deletion": ("segments",),
+    "sv": ("sv",),
+}
+_COUNTED = {"mutations": "mutation", "segments": "deletion", "sv": "sv"}
+
+
+@dataclass(frozen=True)
+class Family:
+    """`values` has a row for each of `features` and a column for each row of `burdens`, indexed by tumour."""
+
+    kind: str
+    source: str
+    features: pd.Index
+    values: np.ndarray
+    burdens: pd.DataFrame
+    counted: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """For each burden, the (sample_id, gene) hits that are part of it."""
+
+    def burdens_without(self, gene: str) -> pd.DataFrame:
+        own = {
+            source: self.burdens[source] - self.burdens.index.isin(hits["sample_id"][hits["gene"] == gene])
+            for source, hits in self.counted.items()
+        }
+        return self.burdens.assign(**own)
+
+    @property
+    def binary(self) -> bool:
+        return self.kind != "measurement"
+
+
+def lesion_families(lesions: Lesions, tumours: pd.Index, min_carriers: int) -> Iterator[Family]:
+    for kind, needs in LESIONS.items():
+        if kind not in lesions.hits:
+            continue
+        assessed = tumours
+        for source in needs:
+            assessed = assessed.intersection(lesions.burden[source].index)
+        hits = lesions.hits[kind][lesions.hits[kind]["sample_id"].isin(assessed)]
+        carriers = hits["gene"].value_counts()
+        genes = carriers.index[carriers >= min_carriers].sort_values()
+        hits = hits[hits["gene"].isin(genes)]
+        values = np.zeros((len(genes), len(assessed)), dtype=bool)
+        values[
+            genes.get_indexer(pd.Index(hits["gene"])), assessed.get_indexer(pd.Index(hits["sample_id"]))
+        ] = True
+        counted = {source: lesions.hits[_COUNTED[source]] for source in needs}
+        yield Family(kind, "", genes, values, _burdens(lesions, assessed, needs), counted)
+
+
+def table_families(
+    table: Annotations, lesions: Lesions, tumours: pd.Index, min_carriers: int
+) -> Iterator[Family]:
+    numbers = table.numbers.loc[table.numbers.index.intersection(tumours).sort_values()]
+    if numbers.size:
+        values = numbers.to_numpy().T
+        # A feature that is nearly constant, or nearly never measured, could only dilute the others.
+        away_from_extremes = np.minimum(
+            (values > np.fmin.reduce(values, axis=1)[:, None]).sum(axis=1),
+            (values < np.fmax.reduce(values, axis=1)[:, None]).sum(axis=1),
+        )
+        varied = away_from_extremes >= min_carriers
+        values = values if varied.all() else values[varied]
+        yield Family(
+            "measurement", table.name, numbers.columns[varied], values, _burdens(lesions, numbers.index)
+        )
+    listed = table.categories.index.intersection(tumours).sort_values()
+    levels = {
+        f"{column}: {value}": has.astype(float).reindex(listed) for column, value, has in table.levels()
+    }
+    levels = {name: has for name, has in levels.items() if has.sum() >= min_carriers}
+    if levels:
+        yield Family(
+            "category",
+            table.name,
+            pd.Index(list(levels)),
+            np.array(list(levels.values())),
+            _burdens(lesions, listed),
+        )
+
+
+def _burdens(lesions: Lesions, tumours: pd.Index, own: tuple[str, ...] = ()) -> pd.DataFrame:
+    """Mutation burden, and the count of the family's own kind of lesion.
+
+    A tumour that was not sequenced takes the median burden, and a column that says so.
+    """
+    sources = [source for source in dict.fromkeys(["mutations", *own]) if source in lesions.burden]
+    counts = pd.DataFrame({source: lesions.burden[source].reindex(tumours) for source in sources}, tumours)
+    return counts.fillna(counts.median()).fillna(0).assign(unsequenced=counts.isna().any(axis=1))

@@ -1,0 +1,1 @@
+"""Describe the tumours of each predicted class."""

@@ -1,0 +1,1 @@
+"""Send discordant cases to a pathologist, and read the verdicts back."""

@@ -1,0 +1,88 @@
+"""Labels revised by mechanisms and by review, each with where it came from."""
+
+import re
+
+import pandas as pd
+
+from integrate.audit.cohort import join_by_sample
+from integrate.audit.saved import has_mechanism
+from labels.core.samples import SampleSheet
+
+COLUMNS = [
+    *(
+        "patient_id",
+        "sample_id",
+        "biomarker",
+        "label",
+        "reason",
+        "score",
+        "original_label",
+        "source",
+        "detail",
+    ),
+    *("derived_from_model", "defined_by"),
+]
+
+
+def consensus(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """A row a case: the verdict that most of its reviews give, which is `unsure` on a tie."""
+    rows = []
+    for case, own in verdicts.groupby("sample_id"):
+        votes = own["verdict"][own["verdict"] != "unsure"].value_counts()
+        clear = len(votes) == 1 or (len(votes) > 1 and votes.iloc[0] > votes.iloc[1])
+        said = [
+            " ".join(filter(None, [reviewer and f"{reviewer}:", verdict, comment and f"({comment})"]))
+            for verdict, reviewer, comment in zip(
+                own["verdict"], own["reviewer"], own["comment"], strict=True
+            )
+        ]
+        rows.append((case, votes.index[0] if clear else "unsure", "; ".join(sorted(said))))
+    return pd.DataFrame(rows, columns=["sample_id", "verdict", "reviews"], dtype="str")
+
+
+def revise(cases: pd.DataFrame) -> pd.DataFrame:
+    """Revise the audited `cases`, which have a `verdict`. A verdict outranks a mechanism."""
+    by_mechanism = has_mechanism(cases)
+    reviewed = cases["verdict"].isin(["positive", "negative", "exclude"])
+    label = (
+        cases["label"]
+        .mask(by_mechanism, "positive")
+        .mask(reviewed, cases["verdict"].replace("exclude", "indeterminate"))
+    )
+    changed = label != cases["label"]
+    source = (
+        pd.Series("original", cases.index)
+        .mask(changed, "review")
+        .mask(by_mechanism & (label == "positive"), "mechanism")
+    )
+    detail = (cases["mechanisms"].where(by_mechanism, "") + "; " + cases["reviews"]).str.strip("; ")
+    reasons = source.map({"mechanism": "mechanism_found", "review": "reviewed"}).mask(
+        label == "indeterminate", "excluded_by_review"
+    )
+    inherited = cases["derived_from_model"].str.lower() == "yes"
+    # The mechanisms now help to define the label, so a later audit must not count them again.
+    named = [*cases["defined_by"].unique(), *cases["mechanisms"][source == "mechanism"].unique()]
+    return cases.assign(
+        label=label,
+        original_label=cases["label"],
+        source=source,
+        detail=detail,
+        reason=cases["reason"].mask(changed, reasons),
+        score=float("nan"),
+        derived_from_model=(changed | inherited).map({True: "yes", False: "no"}),
+        defined_by=",".join(sorted(set(re.findall(r"\w+", " ".join(named))))),
+    )[COLUMNS]
+
+
+def with_unaudited(
+    revised: pd.DataFrame, labels: pd.DataFrame, sheet: SampleSheet
+) -> tuple[pd.DataFrame, str]:
+    """Add the tumours that the audit never saw, as they were. Also returns the join's summary."""
+    join = join_by_sample(revised, labels, sheet)
+    rest = labels[~labels["sample_id"].isin(join.matched.values())]
+    rest = rest.assign(
+        original_label=rest["label"], source="original", detail="", defined_by=revised["defined_by"].iloc[0],
+        derived_from_model=rest["derived_from_model"].replace("", "no"),
+    )  # fmt: skip
+    together = pd.concat([revised, rest]).sort_values("sample_id", ignore_index=True)
+    return together[COLUMNS], join.required("Audited cases with a row in the labels")

@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.stats import hypergeom, mannwhitneyu
+
+from integrate.discover.association import associate, design
+
+OUTCOME = np.arange(1000) < 50
+INTERCEPT = np.ones((1000, 1))
+
+
+def carried(in_fp, in_tn):
+    return np.r_[np.arange(50) < in_fp, np.arange(950) < in_tn][None]
+
+
+@pytest.mark.parametrize(("in_fp", "in_tn"), [(2, 1), (3, 0), (3, 7), (5, 5), (8, 30), (25, 250)])
+def test_without_covariates_rare_features_get_the_exact_tests_p_value(in_fp, in_tn):
+    """For 3 carriers, all false positives, the normal approximation says 4e-14 and the truth is 2e-4."""
+    exact = 2 * hypergeom.sf(in_fp - 1, 1000, 50, in_fp + in_tn)
+    assert 0.7 < associate(carried(in_fp, in_tn), OUTCOME, INTERCEPT, True)["p_value"][0] / exact < 1.4
+
+
+def test_a_common_features_odds_ratio_is_the_tables():
+    found = associate(carried(25, 250), OUTCOME, INTERCEPT, True).iloc[0]
+    table = sm.stats.Table2x2([[25, 25], [250, 700]])
+    assert found[["effect", "low", "high"]].tolist() == pytest.approx(
+        [table.oddsratio, *table.oddsratio_confint()], rel=0.01
+    )
+
+
+def test_with_covariates_it_is_logistic_regressions_score_test():
+    random = np.random.default_rng(1)
+    burden = random.lognormal(4, 0.7, 1000)
+    outcome = random.random(1000) < burden / (burden + 100)
+    values = np.log(burden) + random.normal(size=(6, 1000))
+    covariates = design(pd.DataFrame({"burden": burden}))
+    null = sm.GLM(outcome, covariates, sm.families.Binomial()).fit()
+    expected = [
+        null.score_test(exog_extra=pd.Series(row).rank().to_numpy()[:, None])[1].item() for row in values
+    ]
+    assert associate(values, outcome, covariates, False)["p_value"].tolist() == pytest.approx(
+        expected, rel=0.05
+    )
+
+
+def test_a_measurement_agrees_with_mann_whitney_and_its_effect_is_in_percentiles():
+    values = np.random.default_rng(0).normal(size=1000) - 0.45 * OUTCOME
+    found, peer = (
+        associate(values[None], OUTCOME, INTERCEPT, False).iloc[0],
+        mannwhitneyu(values[:50], values[50:]),
+    )
+    assert found["p_value"] == pytest.approx(peer.pvalue, rel=0.1)
+    assert found["effect"] == pytest.approx(100 * (peer.statistic / (50 * 950) - 0.5))
+
+
+def test_missing_values_give_the_result_of_leaving_those_tumours_out():
+    random = np.random.default_rng(0)
+    values, known = random.normal(size=(2, 1000)) + 0.5 * OUTCOME, OUTCOME | (np.arange(1000) % 9 == 0)
+    covariates = design(pd.DataFrame({"burden": random.lognormal(4, 1, 1000)}))
+    expected = associate(values[:1, known], OUTCOME[known], covariates[known], False)
+    values[0, ~known] = np.nan
+    pd.testing.assert_frame_equal(associate(values, OUTCOME, covariates, False)[:1], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_a_perfect_marker_and_a_constant_have_finite_results(binary):
+    found = associate(np.array([OUTCOME, ~OUTCOME, np.ones(1000)]), OUTCOME, INTERCEPT, binary)
+    assert np.isfinite(found.to_numpy()).all()
+    assert found["p_value"][:2].max() < 1e-40 and found["p_value"][2] == 1
