@@ -50,16 +50,22 @@ def predict_cases(
     encoder: PathLike | None = None,
     weights: PathLike | None = None,
     slide_mpp: float | None = None,
+    early_stop: bool = False,
     device: str = "auto",
 ) -> Prediction:
     """Score each tumour's slides as one bag, with the mean of the model's folds.
 
     A patient from the training cohort is scored by the one fold that never learnt from them.
     `slides` are embedded as the training slides were; `encoder` and `weights` say where that
-    encoder is, if it has moved.
+    encoder is, if it has moved. With `early_stop`, only as many of their tiles are embedded as
+    settle each call.
     """
     if threshold is not None and not 0 <= threshold <= 1:
         raise UsageError(f"--threshold is {threshold:g}, but must be a probability from 0 to 1.")
+    if early_stop and (as_list(features) or as_list(tile_scores)):
+        raise UsageError(
+            "--early-stop samples the tiles of --slides; it takes no --features or --tile-scores."
+        )
     loaded = load_model(model, find_devices(device)[0])
     if loaded.info.pixels and as_list(features):
         raise UsageError("This model was trained on pixels, with an encoder of its own.\nGive it --slides.")
@@ -67,7 +73,7 @@ def predict_cases(
     cases = cases_of_slides(find_slide_ids(features, slides), sheet)
     moved = {name: path for name, path in {"encoder": encoder, "weights": weights}.items() if path}
     settings = {"features": as_list(features), "slides": as_list(slides), "threshold": threshold}
-    settings |= {"slide_mpp": slide_mpp, **moved}
+    settings |= {"slide_mpp": slide_mpp, "early_stop": early_stop, **moved}
     inputs = {"model": loaded.folder / MODEL_FILE, "samples": samples, "tile_scores": tile_scores}
     with ExitStack() as stack:
         root = Path(out or stack.enter_context(TemporaryDirectory()))
@@ -75,7 +81,12 @@ def predict_cases(
         how = loaded.info.pixels or (
             {} if as_list(features) else _embedding_of(loaded) | moved | {"device": device}
         )
-        intake = open_source(features, slides, cases, folder, how, slide_mpp)
+        if early_stop:
+            from histo.early_stop import open_sampled
+
+            intake = open_sampled(loaded, slides, cases, folder, how, slide_mpp, threshold)
+        else:
+            intake = open_source(features, slides, cases, folder, how, slide_mpp)
         intake.selection = selection
         intake.space, intake.sample_size = loaded.info.space, loaded.info.sample_size
         predictions = score_cases(loaded, cases, intake, threshold)

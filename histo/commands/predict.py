@@ -19,6 +19,9 @@ from labels.core.cli import file_option, out_option, samples_option
 @click.option(
     "--encoder", metavar="NAME", help="With --slides: the model's encoder, if its folder has moved."
 )
+@click.option(
+    "--early-stop", is_flag=True, help="With --slides: embed random tiles only until the call is settled."
+)
 @_models.tile_scores_option
 @_models.weights_option
 @_models.slide_mpp_option

@@ -81,6 +81,12 @@ class TopKRNN(Scorer):
         model.load_state_dict(tensors)
         return model.eval()
 
+    def on_features(self) -> "TopKRNN":
+        """The same model, for tiles that its network has already embedded."""
+        twin = TopKRNN(self.config["width"], self.k)
+        twin.tiles, twin.aggregator = self.tiles.on_features(), self.aggregator
+        return twin
+
     @torch.no_grad()
     def score(self, bags: Sequence[Tiles]) -> np.ndarray:
         return self.aggregator(*self._top_features(bags))[:, 0].cpu().numpy()

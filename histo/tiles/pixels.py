@@ -32,11 +32,13 @@ class SlideTiles:
     #: Changes with the file, and with the settings that chose the tiles.
     fingerprint: str
 
-    def read(self, rows: np.ndarray) -> np.ndarray:
+    def read(self, rows: np.ndarray, tile_px: int = TILE_PX) -> np.ndarray:
         # A cohort has more slides than a process may hold open, so each read opens its own.
         with Slide(self.path) as slide, ThreadPoolExecutor(cpu_count()) as pool:
             runs = _runs(self.coords[rows])
-            return np.concatenate(list(pool.map(lambda run: slide.read_tiles(run, self.size_level0), runs)))
+            return np.concatenate(
+                list(pool.map(lambda run: slide.read_tiles(run, self.size_level0, tile_px), runs))
+            )
 
 
 @dataclass(frozen=True)

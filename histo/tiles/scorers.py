@@ -30,6 +30,12 @@ class TileScorer(nn.Module):
     def forward(self, tiles: Tensor) -> Tensor:
         return self.head(self.standardise(self.embed(tiles)))
 
+    def on_features(self) -> "TileScorer":
+        """A scorer of what `embed` gives, which shares this one's head."""
+        twin = TileScorer(self.head.in_features, self.head.out_features)
+        twin.standardise, twin.head = self.standardise, self.head
+        return twin
+
     @torch.no_grad()
     def plain_head(self) -> dict[str, Tensor]:
         """Give the state of one linear layer that does the work of `standardise` and `head`."""

@@ -47,7 +47,7 @@ class Selection:
 
     rule: SelectionRule
     external: ExternalScores | None = None
-    _seen_by_encoder: dict[str | None, list[str]] = field(default_factory=dict)
+    seen_by_encoder: dict[str | None, list[str]] = field(default_factory=dict)
 
     def rows(self, file: FeatureFile, slide: SlideFeatures) -> np.ndarray | None:
         """Give the rows of a slide to keep, which may be none; None stands for all of them."""
@@ -63,15 +63,15 @@ class Selection:
     def patients_seen(self, sheet: SampleSheet) -> set[str]:
         """The patients who taught the filter, or the extractor of any slide given to `rows` so far."""
         by_filter = self.rule.filter.patients_seen if self.rule.filter else []
-        return patients_of([*by_filter, *(n for seen in self._seen_by_encoder.values() for n in seen)], sheet)
+        return patients_of([*by_filter, *(n for seen in self.seen_by_encoder.values() for n in seen)], sheet)
 
     def _read_extractor_output(self, file: FeatureFile, slide: SlideFeatures) -> np.ndarray | None:
         import h5py
 
         try:
             with h5py.File(file.path, "r", locking=False) as stored:
-                if "patients_seen" in stored and slide.space.encoder not in self._seen_by_encoder:
-                    self._seen_by_encoder[slide.space.encoder] = list(stored["patients_seen"].asstr()[:])
+                if "patients_seen" in stored and slide.space.encoder not in self.seen_by_encoder:
+                    self.seen_by_encoder[slide.space.encoder] = list(stored["patients_seen"].asstr()[:])
                 classes = list(stored["tile_scores"].attrs["classes"]) if "tile_scores" in stored else []
                 return stored["tile_scores"][:][:, classes.index(INVASIVE)] if INVASIVE in classes else None
         except UNREADABLE as error:

@@ -73,8 +73,7 @@ class _Trainer:
         _point_at_positive_bags(self.scorer, train)
         _centre_between_classes(self.scorer, train, self.recipe.k)
         if isinstance(self.scorer, PixelScorer):
-            linear = TileScorer(*self.scorer.head.weight.shape[::-1])
-            linear.standardise, linear.head = self.scorer.standardise, self.scorer.head
+            linear = self.scorer.on_features()
             recipe = replace(ON_FEATURES, k=self.recipe.k)
             train_top_k(linear, train, self._frozen_sample(self.tune), recipe, seed=self.seed)
 
@@ -155,7 +154,7 @@ def _point_at_positive_bags(scorer: TileScorer, features: Labelled) -> None:
     tiles = scorer.standardise(tiles)
     means = scorer.standardise(torch.stack([bag.mean(0) for bag in bags]))
     shrunk = tiles.T @ tiles / len(tiles) + torch.eye(tiles.shape[1], device=scorer.device)
-    for index, target in enumerate(torch.as_tensor(features.targets.T, device=scorer.device)):
+    for index, target in enumerate(torch.tensor(features.targets.T, device=scorer.device)):
         direction = torch.linalg.solve(shrunk, means[target == 1].mean(0) - means[target == 0].mean(0))
         scorer.head.weight[index] = direction / (tiles @ direction).std().clamp(min=1e-6)
 

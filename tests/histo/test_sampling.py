@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
@@ -16,7 +16,7 @@ def by_top_ten(rows):
 
 
 def sample(tiles, probability, seed=0):
-    return sample_until_settled(len(tiles), tiles.__getitem__, probability, threshold=0.5, seed=seed)
+    return sample_until_settled(len(tiles), lambda rows: probability(tiles[rows]), 0.5, seed)
 
 
 def shifted_slide(rng):
@@ -38,34 +38,31 @@ def test_five_times_fewer_tiles_leave_99_percent_of_calls_unchanged(make, probab
     for seed in range(300):
         tiles = make(rng)
         early = sample(tiles, probability, seed)
-        used.append(len(early.indices))
-        unchanged.append((early.probability >= 0.5) == (probability(tiles) >= 0.5))
+        used.append(len(early))
+        unchanged.append((probability(tiles[early]) >= 0.5) == (probability(tiles) >= 0.5))
     assert np.mean(unchanged) >= 0.99
     assert np.mean(used) <= 10_000 / 5
 
 
 def test_a_slide_on_the_threshold_is_read_to_the_end():
     tiles = np.tile([[-1.0], [1.0]], (2000, 1))
-    assert len(sample(tiles, by_mean).indices) == 4000
+    assert len(sample(tiles, by_mean)) == 4000
 
 
 def test_a_sample_that_allows_no_call_is_never_settled():
     early = sample(np.zeros((3000, 1)), lambda _: float("nan"))
-    assert len(early.indices) == 3000
-    assert np.isnan(early.probability)
+    assert len(early) == 3000
 
 
-@settings(max_examples=25, derandomize=True, deadline=None)
 @given(st.integers(1, 3000), st.integers(0, 99))
-def test_no_tile_is_embedded_twice_and_rows_match_their_indices(count, seed):
+def test_only_the_tiles_of_the_final_sample_are_ever_asked_for(count, seed):
     tiles = np.random.default_rng(seed).normal(size=(count, 1))
-    asked = []
+    asked = set()
 
-    def embed(indices):
-        asked.extend(indices)
-        return tiles[indices]
+    def probability(rows):
+        asked.update(rows)
+        return by_mean(tiles[rows])
 
-    early = sample_until_settled(count, embed, by_mean, threshold=0.5, seed=seed)
-    assert sorted(asked) == sorted(set(asked)) == list(early.indices)
-    assert early.probability == by_mean(tiles[early.indices])
-    np.testing.assert_array_equal(early.features, tiles[early.indices])
+    early = sample_until_settled(count, probability, 0.5, seed)
+    assert asked <= set(early) <= set(range(count))
+    assert min(count, 256) <= len(early) == len(set(early))
