@@ -13,7 +13,7 @@ from integrate.simulation.sequencing import (
     GENOME,
     facets_segments,
     germline_calls,
-    somatic_calls,
+    tumour_calls,
 )
 from integrate.simulation.slides import write_slide
 
@@ -56,7 +56,7 @@ def simulate_cohort(folder: Path, seed: int = 0) -> SimulatedCohort:
     return SimulatedCohort(
         slides=_write_slides(folder / "slides", cases, rng),
         samples=save("samples.tsv", _sample_sheet(cases)),
-        mutations=save("mutations.maf", somatic_calls(sequenced, rng)),
+        mutations=save("mutations.maf", tumour_calls(sequenced, rng)),
         segments=save("facets.cncf.tsv", facets_segments(sequenced, rng)),
         purity=save("purity.tsv", _purities(sequenced)),
         sv=save("structural_variants.bedpe", structural_variants(followed_up, rng)),

@@ -43,6 +43,7 @@ NONSENSE = tuple(
         (68857460, "c.2095C>T", "p.Q699*"),
     ]
 )
+INHERITED = NONSENSE[3]
 LAST_BASE_OF_EXON_8 = Variant("CDH1", "16", 68846166, "G", "A", "Silent", "c.1137G>A", "p.T379=")
 HARMLESS_SILENT = Variant("CDH1", "16", 68857441, "T", "C", "Silent", "c.2076T>C", "p.A692=")
 # The base is real; that ClinVar calls the change pathogenic is part of the simulation.
@@ -61,23 +62,26 @@ PASSENGER_KINDS = {
 }
 
 
-def somatic_calls(cases: list[Case], rng: np.random.Generator) -> pd.DataFrame:
+def tumour_calls(cases: list[Case], rng: np.random.Generator) -> pd.DataFrame:
     """A MAF that keeps its silent and intronic calls."""
     rows = []
     for case in cases:
         for variant in _somatic_cdh1(case, rng):
             rows.append(_call(case, variant, _cdh1_allele_fraction(case), "Somatic", rng))
+        if case.story.lesion == "germline":
+            # Only the tumour's reads show that LOH kept the inherited allele.
+            rows.append(_call(case, INHERITED, 1 / (2 - case.purity), "Germline", rng))
         for variant in _other_genes(rng):
             rows.append(_call(case, variant, case.purity / 2, "Somatic", rng))
     return pd.DataFrame(rows)
 
 
 def germline_calls(cases: list[Case], rng: np.random.Generator) -> pd.DataFrame:
-    """A MAF of inherited variants: a common polymorphism in everyone, and one carrier."""
+    """A MAF of calls in blood: a common polymorphism in everyone, and one carrier."""
     rows = [_call(case, HARMLESS_SILENT, 0.5, "Germline", rng) for case in cases]
-    for case in cases:
-        if case.story.lesion == "germline":
-            rows.append(_call(case, NONSENSE[3], 1 / (2 - case.purity), "Germline", rng))
+    rows += [
+        _call(case, INHERITED, 0.5, "Germline", rng) for case in cases if case.story.lesion == "germline"
+    ]
     return pd.DataFrame(rows)
 
 
