@@ -58,7 +58,7 @@ def write_benchmark_slide(path: Path, data: Path, codec: str, mpp: float, period
                 photometric="rgb",
                 compression="jpeg" if codec == "jpeg" else "APERIO_JP2000_RGB",
                 compressionargs={"outcolorspace": "RGB"} if codec == "jpeg" else None,
-                description=f"Aperio Image Library\nsimulated layout|AppMag = {round(10 / mpp, -1):.0f}|MPP = {mpp}",
+                description=f"Aperio Image Library|AppMag = {round(10 / mpp, -1):.0f}|MPP = {mpp}",
                 metadata=None,
             )
     return path

@@ -4,22 +4,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from histo.embedding.folder import FeatureFolder, SlideRecord
-from histo.embedding.settings import EmbedSettings
+from histo.embedding.settings import EmbedSettings, resolve_settings
 from histo.embedding.summary import as_table, summarise
 from histo.embedding.worker import Share, embed_share
-from histo.encoders.encoder import Precision
-from histo.encoders.source import find_encoder
+from histo.encoders.encoder import Precision, device_for
 from histo.hardware import cpu_count, find_devices
 from histo.jobs import Slurm, run_jobs
 from histo.slides.finding import find_region_files, find_slides
-from histo.slides.reader import PLAUSIBLE_MPP
+from histo.slides.grid import grid_shape, tile_size_level0
+from histo.slides.reader import PLAUSIBLE_MPP, Slide
 from histo.slides.stains import StainMethod
 from histo.slides.tissue import TissueRule
-from labels.core.errors import UsageError
+from labels.core.errors import InputError, UsageError
 from labels.core.files import PathLike, as_list
 from labels.core.outputs import locked
 from labels.core.progress import note
@@ -50,31 +51,70 @@ def embed_slides(
     Slides already embedded with the same settings are skipped. `mpp` and `tile_px` are 0.5 and 224, or
     those that a trained extractor learnt at. `shard` is "I/N"; `slurm` submits `jobs` shards and waits.
     """
-    source = find_encoder(encoder, weights)
-    usual = source.extractor or EmbedSettings(source)
-    settings = EmbedSettings(
-        source,
-        usual.mpp if mpp is None else mpp,
-        usual.tile_px if tile_px is None else tile_px,
-        tissue,
-        normalise,
-        precision,
-    )
-    if slide_mpp is not None and not PLAUSIBLE_MPP[0] <= slide_mpp <= PLAUSIBLE_MPP[1]:
-        raise UsageError(f"--slide-mpp is {slide_mpp:g}. Give microns per pixel: about 0.25 for a 40x scan.")
-    cohort = find_slides(as_list(slides))
-    outlines = find_region_files(regions, cohort) if as_list(regions) else None
-    index, count = parse_shard(shard)
+    settings = resolve_settings(encoder, weights, mpp, tile_px, tissue, normalise, precision)
     folder = FeatureFolder(Path(out).absolute())
-    share = Share(_deal(cohort, count)[index], folder.root, settings, slide_mpp, outlines, threads)
-    device = "cpu" if (precision, device) == ("int8", "auto") else device
+    cohort = _gather(slides, folder.root, settings, slide_mpp, regions)
+    index, count = parse_shard(shard)
+    if jobs < 1 or (threads is not None and threads < 1):
+        raise UsageError("--threads and --jobs must be at least 1.")
+    share = replace(cohort, slides=_deal(cohort.slides, count)[index], threads=threads)
+    device = device_for(precision, device)
     with locked(folder.root, "run" if count == 1 else f"shard-{index}-of-{count}"):
         folder.claim()
         records = _run(share, device, slurm, jobs)
-        summarise(folder, cohort, settings, {"slide_mpp": slide_mpp, "regions": as_list(regions)})
+        summarise(folder, cohort.slides, settings, {"slide_mpp": slide_mpp, "regions": as_list(regions)})
     if slide_mpp and (own := sum(record.mpp_from == "file" for record in records)):
         note(f"--slide-mpp was not used for the {own:,} slides whose files state their own resolution.")
     return as_table(records)
+
+
+def check_slides(
+    slides: PathLike | Sequence[PathLike],
+    *,
+    slide_mpp: float | None = None,
+    regions: PathLike | Sequence[PathLike] | None = None,
+    device: str = "auto",
+    shard: str | None = None,
+    **options: Any,
+) -> tuple[dict[str, Path], dict[str, str]]:
+    """The slides that `embed_slides` would find, and why each that is sure to fail would.
+
+    It takes the same options, checks them, and reads each slide's header but none of its pixels.
+    """
+    where_to_run = ("threads", "slurm", "jobs")
+    settings = resolve_settings(
+        **{name: value for name, value in options.items() if name not in where_to_run}
+    )
+    settings.source.require_known()
+    parse_shard(shard)
+    if not options.get("slurm"):
+        find_devices(device)
+    cohort = _gather(slides, Path(), settings, slide_mpp, regions)
+    causes = {}
+    for slide_id, path in cohort.slides.items():
+        try:
+            with Slide(path, slide_mpp) as slide:
+                grid_shape(slide, tile_size_level0(slide, settings.mpp, settings.tile_px))
+            cohort.region_file(slide_id)
+        except InputError as error:
+            causes[slide_id] = f"{error.problem}. {error.fix}"
+    return cohort.slides, causes
+
+
+def _gather(
+    slides: PathLike | Sequence[PathLike],
+    out: Path,
+    settings: EmbedSettings,
+    slide_mpp: float | None,
+    regions: PathLike | Sequence[PathLike] | None,
+) -> Share:
+    if slide_mpp is not None and not PLAUSIBLE_MPP[0] <= slide_mpp <= PLAUSIBLE_MPP[1]:
+        raise UsageError(f"--slide-mpp is {slide_mpp:g}. Give microns per pixel: about 0.25 for a 40x scan.")
+    found = find_slides(slides)
+    if not found:
+        raise UsageError("No slides were given.")
+    outlines = find_region_files(regions, found) if as_list(regions) else None
+    return Share(found, out, settings, None if slide_mpp is None else float(slide_mpp), outlines)
 
 
 def parse_shard(shard: str | None) -> tuple[int, int]:

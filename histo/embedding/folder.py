@@ -1,8 +1,9 @@
 """The output folder of `histo embed`, which grows slide by slide and which shards share."""
 
+import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,7 +13,7 @@ from filelock import FileLock
 from histo.features.store import feature_path, read_attrs, verify
 from histo.slides.finding import QC_SUFFIX
 from labels.core.errors import InputError, UsageError, listing
-from labels.core.files import publish, read_json, safe_name, write_json
+from labels.core.files import publish, read_json, safe_name
 from labels.core.outputs import RUN_FILE
 
 SUMMARY_FILES = ("slides.tsv", "report.html", RUN_FILE)
@@ -40,6 +41,11 @@ class SlideRecord:
     settings: str | None = None
     """A digest, equal for slides that were embedded alike."""
     fingerprint: str | None = None
+
+
+def count_tiles(count: int) -> str:
+    """`1 tile`, `2,000 tiles`."""
+    return "1 tile" if count == 1 else f"{count:,} tiles"
 
 
 class FeatureFolder:
@@ -77,19 +83,23 @@ class FeatureFolder:
         """Where a slide's QC picture is."""
         return self.root / "qc" / f"{safe_name(slide_id)}{QC_SUFFIX}"
 
-    def preview_path(self, slide_id: str) -> Path:
-        """Where the small copy of it for the cohort's page is."""
-        return self._file(slide_id, ".preview")
+    def slide_lock(self, slide_id: str) -> FileLock:
+        """Held while one slide's files change."""
+        return FileLock(self._file(slide_id, ".lock"))
 
     @contextmanager
-    def working_on(self, slide_id: str) -> Iterator[Path]:
-        """Hold a slide and give a scratch path, which also overwrites what a killed run left."""
-        partial = self._file(slide_id, ".unfinished")
-        with FileLock(self._file(slide_id, ".lock")):
-            try:
-                yield partial
-            finally:
-                partial.unlink(missing_ok=True)
+    def staged(self, path: Path) -> Iterator[Path]:
+        """A scratch file that becomes `path` if the block ends well. Hold the lock that guards `path`.
+
+        Its name is fixed, so that it overwrites what a killed run left.
+        """
+        scratch = self._private / f"{path.name}.unfinished"
+        try:
+            yield scratch
+            path.parent.mkdir(exist_ok=True)
+            publish(scratch, path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
     def require_replaceable(self, slide_id: str) -> None:
         """Raise if the slide's feature file would overwrite another tool's."""
@@ -99,46 +109,35 @@ class FeatureFolder:
         try:
             ours = "fingerprint" in read_attrs(path)
         except InputError:
-            ours = self._file(slide_id, ".written").exists()
+            ours = self.qc_path(slide_id).exists()
         if not ours:
             raise InputError(
                 path,
-                problem=f"{path.name} is already there, and `histo embed` did not write it",
+                problem="the file is already there, and `histo embed` did not write it",
                 fix="Move it away, or choose another --out.",
             )
 
-    def publish_features(self, slide_id: str, partial: Path) -> None:
-        """Put a whole feature file in place."""
+    def is_finished(self, slide_id: str, fingerprint: str | None) -> bool:
+        """Whether the slide's feature file is whole and was made from the same inputs."""
         path = feature_path(self.root, slide_id)
-        publish(partial, path)
-        write_json(self._file(slide_id, ".written"), _stamp(path))
+        try:
+            if read_attrs(path).get("fingerprint") != fingerprint:
+                return False
+            verify(path)
+        except InputError:
+            return False
+        return True
 
     def save(self, record: SlideRecord) -> None:
-        """Remember a slide's outcome. A failure is kept beside earlier finished work, not in its place."""
-        write_json(self._file(record.slide_id, f".{record.status}"), asdict(record))
-        if record.status == "done":
-            self.forget_failure(record.slide_id)
-
-    def forget_failure(self, slide_id: str) -> None:
-        """Drop the record of an earlier failure."""
-        self._file(slide_id, ".failed").unlink(missing_ok=True)
-
-    def finished(self, slide_id: str, fingerprint: str) -> SlideRecord | None:
-        """The slide's record, if its feature file is whole and was made from the same inputs."""
-        path = feature_path(self.root, slide_id)
-        record = _read_record(self._file(slide_id, ".done"))
-        if record is None or record.fingerprint != fingerprint:
-            return None
-        with suppress(InputError, FileNotFoundError):
-            if read_json(self._file(slide_id, ".written")) != _stamp(path):
-                verify(path)
-            return record if read_attrs(path).get("fingerprint") == fingerprint else None
-        return None
+        """Remember a slide's latest outcome, for whichever shard writes slides.tsv."""
+        path = self._file(record.slide_id, ".json")
+        if _read_record(path) != record:
+            with self.staged(path) as scratch:
+                scratch.write_text(json.dumps(asdict(record)), encoding="utf-8")
 
     def records(self) -> dict[str, SlideRecord]:
         """Every slide that failed here or whose features are still here."""
-        files = [*self._private.glob("*.done"), *self._private.glob("*.failed")]
-        records = (_read_record(file) for file in files)
+        records = (_read_record(file) for file in self._private.glob("*.json"))
         return {
             record.slide_id: record
             for record in records
@@ -146,13 +145,8 @@ class FeatureFolder:
         }
 
 
-def _stamp(path: Path) -> list[int]:
-    status = path.stat()
-    return [status.st_size, status.st_mtime_ns]
-
-
 def _read_record(file: Path) -> SlideRecord | None:
-    """A record that is missing or damaged only means that its slide is embedded again."""
+    """The next run over a slide mends a record that is missing or damaged."""
     try:
         return SlideRecord(**read_json(file))
     except (FileNotFoundError, InputError, TypeError):

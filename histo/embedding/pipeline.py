@@ -87,6 +87,9 @@ def write_slide_features(
                 _require_finite(slide, features, encoder.backend.precision)
                 writer.append(features, batch.coords[batch.kept], scores)
             bar.update(len(batch.coords))
+        writer.attrs.update(
+            tiles=writer.rows, pen_tiles=grid.count(Cell.PEN), blurred_tiles=grid.count(Cell.BLUR)
+        )
     require_tissue(slide, grid, settings.tissue)
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from histo.encoders.encoder import Precision
-from histo.encoders.source import EncoderSource
+from histo.encoders.source import EncoderSource, find_encoder
 from histo.slides.stains import StainMethod
 from histo.slides.tissue import TissueRule
 from labels.core.errors import UsageError
-from labels.core.files import digest
+from labels.core.files import PathLike, digest
 
 METHOD_VERSION = 1
 """Raise this when the same settings would give other tiles or pixels."""
@@ -21,11 +21,11 @@ class EmbedSettings:
     """Everything but the slide that its features depend on."""
 
     source: EncoderSource
-    mpp: float = 0.5
-    tile_px: int = 224
-    tissue: TissueRule = "stain"
-    normalise: StainMethod = "none"
-    precision: Precision = "auto"
+    mpp: float
+    tile_px: int
+    tissue: TissueRule
+    normalise: StainMethod
+    precision: Precision
 
     def __post_init__(self) -> None:
         for name, kind in (("tissue", TissueRule), ("normalise", StainMethod), ("precision", Precision)):
@@ -51,6 +51,22 @@ class EmbedSettings:
     def key(self) -> str:
         """A short digest of `identity`."""
         return digest(self.identity())[:8]
+
+
+def resolve_settings(
+    encoder: PathLike = "resnet34",
+    weights: PathLike | None = None,
+    mpp: float | None = None,
+    tile_px: int | None = None,
+    tissue: TissueRule = "stain",
+    normalise: StainMethod = "none",
+    precision: Precision = "auto",
+) -> EmbedSettings:
+    """Check the options. Tiles are 224 pixels at 0.5 microns, or as a trained extractor learnt them."""
+    source = find_encoder(encoder, weights)
+    usual_mpp, usual_px = (source.extractor.mpp, source.extractor.tile_px) if source.extractor else (0.5, 224)
+    mpp, tile_px = usual_mpp if mpp is None else mpp, usual_px if tile_px is None else tile_px
+    return EmbedSettings(source, mpp, tile_px, tissue, normalise, precision)
 
 
 def options_from_attrs(attrs: Mapping[str, Any]) -> dict[str, Any]:

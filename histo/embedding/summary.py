@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from histo.embedding.folder import FeatureFolder, SlideRecord
-from histo.embedding.qc import LEGEND
+from histo.embedding.folder import FeatureFolder, SlideRecord, count_tiles
+from histo.embedding.qc import LEGEND, PREVIEW_PX, preview
 from histo.embedding.settings import EmbedSettings
-from labels.core.files import atomic_path, write_json
+from labels.core.files import write_json
 from labels.core.outputs import RUN_FILE, run_record, write_tsv
 from labels.core.progress import warn
 from labels.core.report import Report
@@ -39,9 +39,9 @@ def summarise(
         done = table[table["status"] == "done"]
         if others := int((done["settings"] != settings.key()).sum()):
             warn(f"{folder.root} also holds {others:,} slides that were embedded with other settings.")
-        with atomic_path(folder.root / "slides.tsv") as partial:
+        with folder.staged(folder.root / "slides.tsv") as partial:
             write_tsv(partial, table)
-        with atomic_path(folder.root / "report.html") as partial:
+        with folder.staged(folder.root / "report.html") as partial:
             _page(folder, table, settings).save(partial)
         if not (table["status"] == "pending").any():
             run = run_record("histo embed", {**settings.options(), **given}, {})
@@ -54,7 +54,7 @@ def _page(folder: FeatureFolder, table: pd.DataFrame, settings: EmbedSettings) -
     failed, done = table[table["status"] == "failed"], table[table["status"] == "done"]
     tiles = int(done["tiles"].sum())
     report = Report(
-        "Slide quality", f"{len(done):,} of {len(table):,} slides are embedded, as {tiles:,} tiles."
+        "Slide quality", f"{len(done):,} of {len(table):,} slides are embedded, as {count_tiles(tiles)}."
     )
     if pending := len(table) - len(done) - len(failed):
         report.warning(f"{pending:,} slides wait for another shard.")
@@ -77,7 +77,6 @@ def _add_pictures(report: Report, folder: FeatureFolder, table: pd.DataFrame) ->
     if len(shown) > MAX_PICTURES:
         report.warning(f"Only the first {MAX_PICTURES:,} of {len(shown):,} pictures are on this page.")
     for row in shown.loc[kept_share.sort_values(kind="stable").index[:MAX_PICTURES]].to_dict("records"):
-        preview = folder.preview_path(row["slide_id"])
-        outcome = f"{row['tiles']:,} tiles" if row["status"] == "done" else "failed"
-        if preview.exists():
-            report.image(preview.read_bytes(), "image/jpeg", f"{row['slide_id']}: {outcome}", 250)
+        outcome = count_tiles(row["tiles"]) if row["status"] == "done" else "failed"
+        if picture := preview(folder.root / row["qc"]):
+            report.image(picture, "image/jpeg", f"{row['slide_id']}: {outcome}", PREVIEW_PX)

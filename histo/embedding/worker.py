@@ -1,18 +1,18 @@
 """Embed a list of slides on one device: skip the finished, and record the failed."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from histo.embedding.folder import FeatureFolder, SlideRecord
+from histo.embedding.folder import FeatureFolder, SlideRecord, count_tiles
 from histo.embedding.pipeline import ahead, write_slide_features
-from histo.embedding.qc import save_qc
+from histo.embedding.qc import draw_qc
 from histo.embedding.settings import EmbedSettings
 from histo.encoders.encoder import Encoder, load_encoder
-from histo.features.store import feature_path
+from histo.features.store import feature_path, read_attrs
 from histo.hardware import cpu_count
-from histo.slides.grid import Cell, TileGrid, plan_tiles, require_tissue
+from histo.slides.grid import Cell, TileGrid, plan_tiles
 from histo.slides.reader import Slide
 from histo.slides.regions import read_regions
 from labels.core.errors import InputError
@@ -31,6 +31,18 @@ class Share:
     regions: dict[str, Path] | None = None
     threads: int | None = None
 
+    def region_file(self, slide_id: str) -> Path | None:
+        """The slide's GeoJSON, if the run is limited to regions."""
+        if self.regions is None:
+            return None
+        if slide_id not in self.regions:
+            raise InputError(
+                self.slides[slide_id],
+                problem=f"--regions has no {slide_id}.geojson",
+                fix="Export its annotations under that name, or embed it in a run without --regions.",
+            )
+        return self.regions[slide_id]
+
 
 @dataclass
 class _Plan:
@@ -43,7 +55,7 @@ class _Plan:
 
 def embed_share(share: Share, device: str) -> list[SlideRecord]:
     """Embed each slide. While one is with the encoder, the next is opened and its tissue found."""
-    worker, records = _Worker(share, device), []
+    worker, records, skipped = _Worker(share, device), [], 0
     with closing(ahead(worker.plan, share.slides, threads=1)) as plans:
         for number, plan in enumerate(plans, start=1):
             record = worker.finish(plan)
@@ -51,9 +63,11 @@ def embed_share(share: Share, device: str) -> list[SlideRecord]:
             place = f"[{number}/{len(share.slides)}] {record.slide_id}"
             if record.status == "failed":
                 warn(f"{place}: {record.problem}.\n{record.fix}")
-            elif record is not plan.record:
-                note(f"{place}: {record.tiles:,} tiles")
-    if skipped := worker.skipped:
+            elif plan.grid is None:
+                skipped += 1
+            else:
+                note(f"{place}: {count_tiles(record.tiles or 0)}")
+    if skipped:
         note(f"{skipped:,} of {len(records):,} slides were already done with these settings.")
     return records
 
@@ -63,7 +77,6 @@ class _Worker:
         self.share, self.settings, self.device = share, share.settings, device
         self.folder = FeatureFolder(share.out)
         self.threads = share.threads or cpu_count()
-        self.skipped = 0
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -82,86 +95,62 @@ class _Worker:
         plan = _Plan(SlideRecord(slide_id, "pending", str(path), settings=settings.key()))
         try:
             slide = plan.slide = Slide(path, self.share.slide_mpp)
-            outline = self._region_file(slide_id)
+            outline = self.share.region_file(slide_id)
             inputs = [fingerprint(path), slide.width, slide.mpp, outline and fingerprint(outline)]
             key = digest([settings.identity(), inputs])
             mpp_from = "file" if slide.file_mpp else "--slide-mpp" if slide.mpp else None
             plan.record = replace(plan.record, slide_mpp=slide.mpp, mpp_from=mpp_from, fingerprint=key)
-            if finished := self.folder.finished(slide_id, key):
-                plan.record = finished
+            if self.folder.is_finished(slide_id, key):
                 return plan
             self.folder.require_replaceable(slide_id)
             regions = read_regions(outline, (slide.bounds_x, slide.bounds_y)) if outline else None
             plan.grid = plan_tiles(slide, settings.mpp, settings.tile_px, settings.tissue, regions)
-            require_tissue(slide, plan.grid, settings.tissue)
         except InputError as error:
             plan.record = _failed(plan.record, error)
         return plan
 
-    def _region_file(self, slide_id: str) -> Path | None:
-        if self.share.regions is None:
-            return None
-        if slide_id not in self.share.regions:
-            raise InputError(
-                self.share.slides[slide_id],
-                problem=f"--regions has no {slide_id}.geojson",
-                fix="Export its annotations under that name, or embed it in a run without --regions.",
-            )
-        return self.share.regions[slide_id]
-
     def finish(self, plan: _Plan) -> SlideRecord:
-        record, slide_id = plan.record, plan.record.slide_id
-        try:
-            if record.status == "done":
-                self.skipped += 1
-                self.folder.forget_failure(slide_id)
-                return record
-            with self.folder.working_on(slide_id) as partial:
-                if record.status == "pending":
-                    # An overlapping shard may have finished it while this one waited for the lock.
-                    if finished := self.folder.finished(slide_id, record.fingerprint or ""):
-                        return finished
-                    record = self._embed(plan, partial)
-                record = self._with_qc(record, plan.grid)
-                self.folder.save(record)
-            return record
-        finally:
-            if plan.slide:
-                plan.slide.close()
-
-    def _embed(self, plan: _Plan, partial: Path) -> SlideRecord:
         record, slide, grid = plan.record, plan.slide, plan.grid
-        assert slide and grid and record.fingerprint
-        encoder = self.encoder
-        names = {"slide_id": record.slide_id, "fingerprint": record.fingerprint}
-        try:
-            write_slide_features(
-                partial, slide, grid, encoder, self.settings, names=names, threads=self.threads
-            )
-        except InputError as error:
-            return _failed(record, error)
-        self.folder.publish_features(record.slide_id, partial)
-        return replace(
-            record,
-            status="done",
-            tiles=grid.count(Cell.TISSUE),
-            encoder=self.settings.source.identity,
-            mpp=self.settings.mpp,
-            precision=encoder.backend.precision,
-            features=feature_path(self.share.out, record.slide_id).name,
-        )
+        with self.folder.slide_lock(record.slide_id), slide or nullcontext():
+            # An overlapping shard may have finished it while this one waited for the lock.
+            if slide and grid and not self.folder.is_finished(record.slide_id, record.fingerprint):
+                record = self._embed(record, slide, grid)
+            if record.status == "pending":
+                record = self._done(record)
+            if (grid or record.status == "done") and (
+                picture := self.folder.qc_path(record.slide_id)
+            ).exists():
+                record = replace(record, qc=picture.relative_to(self.share.out).as_posix())
+            self.folder.save(record)
+        return record
 
-    def _with_qc(self, record: SlideRecord, grid: TileGrid | None) -> SlideRecord:
-        if grid is None:
-            return record
-        picture = self.folder.qc_path(record.slide_id)
-        save_qc(grid, picture, self.folder.preview_path(record.slide_id))
-        return replace(
-            record,
-            pen_tiles=grid.count(Cell.PEN),
-            blurred_tiles=grid.count(Cell.BLUR),
-            qc=picture.relative_to(self.share.out).as_posix(),
-        )
+    def _embed(self, record: SlideRecord, slide: Slide, grid: TileGrid) -> SlideRecord:
+        # Outside the handler below: an encoder that does not load ends the run, as no slide could use it.
+        encoder = self.encoder
+        names = {"slide_id": record.slide_id, "fingerprint": str(record.fingerprint)}
+        try:
+            with self.folder.staged(feature_path(self.share.out, record.slide_id)) as scratch:
+                write_slide_features(
+                    scratch, slide, grid, encoder, self.settings, names=names, threads=self.threads
+                )
+                self._draw(record.slide_id, grid)
+        except InputError as error:
+            self._draw(record.slide_id, grid)
+            return _failed(
+                replace(record, pen_tiles=grid.count(Cell.PEN), blurred_tiles=grid.count(Cell.BLUR)), error
+            )
+        return record
+
+    def _draw(self, slide_id: str, grid: TileGrid) -> None:
+        with self.folder.staged(self.folder.qc_path(slide_id)) as scratch:
+            scratch.write_bytes(draw_qc(grid))
+
+    def _done(self, record: SlideRecord) -> SlideRecord:
+        """The feature file alone says what was done, so that it is enough to resume from."""
+        path = feature_path(self.share.out, record.slide_id)
+        attrs = read_attrs(path)
+        names = ("tiles", "pen_tiles", "blurred_tiles", "encoder", "mpp", "precision")
+        return replace(record, status="done", features=path.name, **{name: attrs[name] for name in names})
 
 
 def _failed(record: SlideRecord, error: InputError) -> SlideRecord:

@@ -43,6 +43,11 @@ class Encoder:
         return output[:, :width], output[:, width:]
 
 
+def device_for(precision: Precision, device: str) -> str:
+    """int8 kernels exist only for the CPU, so it settles `auto`."""
+    return "cpu" if (precision, device) == ("int8", "auto") else device
+
+
 def load_encoder(
     source: EncoderSource,
     *,
@@ -55,8 +60,7 @@ def load_encoder(
 
     `auto` precision is fp16 on a GPU, bf16 on a CPU that has it, and otherwise fp32.
     """
-    # int8 kernels exist only for the CPU.
-    device = "cpu" if (precision, device) == ("int8", "auto") else find_devices(device)[0]
+    device = find_devices(device_for(precision, device))[0]
     if device == "cpu":
         from histo.encoders.cpu import OpenVinoBackend
 

@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import pickle
 from pathlib import Path
 from typing import Any
 
@@ -124,8 +123,8 @@ def _load_weights(backbone: Any, file: Path, name: str) -> None:
         if isinstance(backbone, timm.models.VisionTransformer):
             state = timm.models.vision_transformer.checkpoint_filter_fn(state, backbone)
         missing, unexpected = backbone.load_state_dict(state, strict=False)
-    except (RuntimeError, ValueError, EOFError, pickle.UnpicklingError, SafetensorError) as error:
-        raise _wrong_weights(file, name, str(error).splitlines()[0]) from None
+    except Exception as error:  # a file of the wrong kind fails in many ways
+        raise _wrong_weights(file, name, str(error).partition("\n")[0]) from None
     classifier = backbone.pretrained_cfg.get("classifier") or ()
     unexpected = [key for key in unexpected if not key.startswith(classifier)]
     if missing or unexpected:

@@ -31,6 +31,13 @@ class EncoderSource:
         """What an extractor scores each tile for."""
         return self.extractor.classes if self.extractor else []
 
+    def require_known(self) -> None:
+        """Raise if timm has no such model. Only a name outside the registry costs its import."""
+        if not self.extractor and self.name not in ENCODERS and not self.name.startswith("hf-hub:"):
+            from histo.encoders.networks import find_spec
+
+            find_spec(self.name)
+
     def build(self) -> "nn.Module":
         """The torch module: uint8 tiles in; features out, with an extractor's scores after them."""
         from histo.encoders.extractor import ScoredEmbedding, load_extractor

@@ -4,6 +4,7 @@ Datasets: `features` (tiles x width), `coords` (tiles x 2; level-0 x and y of th
 trained extractor, `tile_scores` (tiles x classes, named in its attr `classes`) and `patients_seen`.
 """
 
+import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from labels.core.errors import InputError
 from labels.core.files import safe_name
 from labels.core.outputs import FORMAT_VERSION, check_format
 
-CHUNK_ROWS = 64
+CHUNK_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,39 @@ def feature_path(folder: Path, slide_id: str) -> Path:
     return folder / f"{safe_name(slide_id)}.h5"
 
 
+class _PatientFile(io.FileIO):
+    """A file that keeps a write error for later: HDF5 crashes the process if it meets one."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = error
+            return 0
+
+    def raise_error(self) -> None:
+        if self.error:
+            raise OSError(self.error.errno, self.error.strerror, str(self.name))
+
+
 class FeatureWriter:
     """Appends batches to an open file, so that memory does not grow with the slide."""
 
-    def __init__(self, file: h5py.File, classes: Sequence[str]) -> None:
-        self._file, self._classes = file, list(classes)
+    def __init__(self, file: h5py.File, disk: _PatientFile, classes: Sequence[str]) -> None:
+        self._file, self._disk, self._classes = file, disk, list(classes)
+        self.attrs = file.attrs
         self._datasets: dict[str, h5py.Dataset] = {}
         self.rows = 0
 
@@ -57,6 +86,7 @@ class FeatureWriter:
             dataset = self._datasets[name] if name in self._datasets else self._create(name, array)
             dataset.resize(self.rows + len(array), axis=0)
             dataset[self.rows :] = array
+            self._disk.raise_error()
         self.rows += len(features)
 
     def _create(self, name: str, like: NDArray[Any]) -> h5py.Dataset:
@@ -75,12 +105,13 @@ def write_features(
     path: Path, attrs: Mapping[str, Any], classes: Sequence[str] = (), patients_seen: Sequence[str] = ()
 ) -> Iterator[FeatureWriter]:
     """Write a feature file at `path`, which the caller moves into place when it is whole."""
-    # Through a Python file, a full disk is a plain OSError and HDF5 takes no lock of its own.
-    with path.open("w+b") as opened, h5py.File(opened, "w") as file:
-        file.attrs.update({"format_version": FORMAT_VERSION, **attrs})
-        if patients_seen:
-            file.create_dataset("patients_seen", data=list(patients_seen), dtype=h5py.string_dtype())
-        yield FeatureWriter(file, classes)
+    with _PatientFile(path, "w+") as disk:
+        with h5py.File(disk, "w") as file:
+            file.attrs.update({"format_version": FORMAT_VERSION, **attrs})
+            if patients_seen:
+                file.create_dataset("patients_seen", data=list(patients_seen), dtype=h5py.string_dtype())
+            yield FeatureWriter(file, disk, classes)
+        disk.raise_error()
 
 
 @contextmanager

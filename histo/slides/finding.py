@@ -7,11 +7,8 @@ from pathlib import Path
 
 from labels.core.errors import InputError
 from labels.core.files import PathLike, Sources, as_list, expand
+from labels.core.ids import SLIDE_SUFFIXES, slide_id_of
 
-SUFFIXES = {
-    *(".svs", ".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".svslide", ".bif", ".czi", ".dcm"),
-    *(".tif", ".tiff", ".btf", ".tf8", ".png", ".jpg", ".jpeg"),
-}
 QC_SUFFIX = ".qc.jpg"
 
 
@@ -28,7 +25,7 @@ def find_slides(paths: PathLike | Sequence[PathLike]) -> dict[str, Path]:
         if file.suffix.lower() == ".dcm":
             name, path = series_in(file.parent)[file.name]
         else:
-            name, path = _stem(file), file
+            name, path = slide_id_of(file.name), file
         if slides.setdefault(name, path).resolve() != path.resolve():
             raise InputError(
                 path,
@@ -57,16 +54,12 @@ def find_region_files(paths: Sources, slides: Mapping[str, Path]) -> dict[str, P
     return found
 
 
-def _stem(path: Path) -> str:
-    return path.stem[:-4] if path.stem.lower().endswith(".ome") else path.stem
-
-
 def _slide_files(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(path, problem="there is no such file or folder", fix="Check the path.")
     files = list(_walk(path)) if path.is_dir() else [path]
     if not files:
-        kinds = " ".join(sorted(SUFFIXES))
+        kinds = " ".join(sorted(SLIDE_SUFFIXES))
         raise InputError(path, problem="the folder holds no slides", fix=f"Slides end in {kinds}.")
     return files
 
@@ -87,7 +80,7 @@ def _walk(folder: Path) -> Iterator[Path]:
         for name in sorted(names):
             suffix = Path(name).suffix.lower()
             companion = name.endswith(QC_SUFFIX) or (suffix == ".jpg" and name.startswith(vms))
-            if suffix in SUFFIXES and not name.startswith(".") and not companion:
+            if suffix in SLIDE_SUFFIXES and not name.startswith(".") and not companion:
                 yield Path(parent, name)
 
 

@@ -68,7 +68,7 @@ def plan_tiles(
     The grid may be empty: `require_tissue` says why.
     """
     size = tile_size_level0(slide, mpp, tile_px)
-    rows, columns = _grid_shape(slide, size)
+    rows, columns = grid_shape(slide, size)
     per_cell = next(n for n in (16, 8, 4) if rows * columns * n * n <= MAX_OVERVIEW_PIXELS)
     overview_size = (columns * per_cell, rows * per_cell)
     overview = slide.read_region(0, 0, columns * size, rows * size, overview_size)
@@ -112,7 +112,8 @@ def tile_size_level0(slide: Slide, mpp: float, tile_px: int) -> int:
     return round(tile_px * mpp / slide.mpp)
 
 
-def _grid_shape(slide: Slide, size: int) -> tuple[int, int]:
+def grid_shape(slide: Slide, size: int) -> tuple[int, int]:
+    """The rows and columns of whole tiles that fit."""
     rows, columns = slide.height // size, slide.width // size
     if rows * columns == 0:
         raise InputError(

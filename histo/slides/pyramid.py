@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 WHITE = 255
+MAX_SIDE = 500_000
 
 
 class UnreadableError(Exception):
@@ -59,6 +60,15 @@ def over_white(rgba: Pixels) -> Pixels:
     if alpha.min() == WHITE:
         return np.ascontiguousarray(rgba[..., :3])
     return (WHITE - (WHITE - rgba[..., :3]) * alpha // WHITE).astype(np.uint8)
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse what no scanner makes, before anything is allocated for it."""
+    if max(width, height) > MAX_SIDE:
+        raise UnreadableError(
+            f"it claims {width:,} x {height:,} pixels, and the limit is {MAX_SIDE:,} a side",
+            "Check that the file is not damaged, or split the scan.",
+        )
 
 
 def not_colour(detail: str) -> UnreadableError:

@@ -18,7 +18,6 @@ from histo.slides.scanners import ScannerPyramid
 from histo.slides.tiff import TiffPyramid
 from labels.core.errors import InputError
 
-MAX_SIDE = 500_000
 PLAUSIBLE_MPP = (0.04, 40.0)
 """Print defaults (72 to 600 dots an inch) and other unset tags fall outside this range."""
 MAX_ENLARGEMENT = 1.06
@@ -28,7 +27,7 @@ NEAR_SIZE = 1.25
 PIECE = 2048
 """No more than this many source pixels a side are held at once."""
 SOFTENING = np.array([0.1, 0.8, 0.1], np.float32)
-"""A reduced level is sharper than the bilinear resize of other tools, and encoders notice: this matches it."""
+"""A reduced level is sharper than the bilinear resize of other tools, and encoders notice. This evens it."""
 RECOPY = "Copy or export the file again; if it opens elsewhere, convert it to a tiled OME-TIFF."
 
 # Parallelism is across tiles: OpenCV's own threads would only compete with the encoder.
@@ -55,14 +54,6 @@ class Slide:
         stated = self.stated_mpp
         self.file_mpp = stated[0] if stated and low <= stated[0] <= high else None
         self.mpp = self.file_mpp or slide_mpp
-        if max(self.width, self.height) > MAX_SIDE:
-            self.close()
-            raise InputError(
-                self.path,
-                problem=f"it claims {self.width:,} x {self.height:,} pixels, "
-                f"and the limit is {MAX_SIDE:,} a side",
-                fix="Check that the file is not damaged, or split the scan.",
-            )
 
     def __enter__(self) -> Self:
         return self

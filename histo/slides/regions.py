@@ -9,11 +9,13 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from xopen import xopen
 
 from labels.core.errors import InputError
 
 EXPORT = "In QuPath, choose File > Export objects as GeoJSON."
 SUBPIXEL_BITS = 4
+MAX_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,19 @@ def read_regions(path: str | Path, bounds: tuple[int, int] = (0, 0)) -> list[Reg
     QuPath measures from the corner of the scanned area, so the slide's `bounds` are added.
     """
     try:
-        document = json.loads(Path(path).read_bytes())
+        with xopen(path, "rb", threads=0) as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            problem = f"it holds over {MAX_BYTES >> 20} MB of GeoJSON"
+            raise InputError(path, problem=problem, fix="Export the annotations without their cells.")
+        document = json.loads(content)
         is_list = isinstance(document, list)
         features = document if is_list else document.get("features", [document])
         return [region for feature in features for region in _regions(feature, bounds)]
     except json.JSONDecodeError as error:
         problem = f"it is not JSON ({error.msg})"
         raise InputError(path, line=error.lineno, problem=problem, fix=EXPORT) from None
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError, EOFError, OSError) as error:
         raise InputError(path, problem=f"it is not GeoJSON ({error!r})", fix=EXPORT) from None
 
 

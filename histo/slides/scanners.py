@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import openslide
 
-from histo.slides.pyramid import Level, Pixels, over_white
+from histo.slides.pyramid import Level, Pixels, check_size, over_white
 
 CACHE_BYTES = 192 << 20
 
@@ -18,6 +18,7 @@ class ScannerPyramid:
         self._slide.set_cache(openslide.OpenSlideCache(CACHE_BYTES))
         stated = self._slide.properties
         self.width, self.height = self._slide.dimensions
+        check_size(self.width, self.height)
         self.bounds = (
             int(stated.get(openslide.PROPERTY_NAME_BOUNDS_X, 0)),
             int(stated.get(openslide.PROPERTY_NAME_BOUNDS_Y, 0)),

@@ -11,7 +11,7 @@ import numpy as np
 import tifffile
 
 from histo.slides import codecs
-from histo.slides.pyramid import Level, Pixels, UnreadableError, not_colour, over_white, white
+from histo.slides.pyramid import Level, Pixels, UnreadableError, check_size, not_colour, over_white, white
 
 CACHE_BYTES = 256 << 20
 MAX_SEGMENT_PIXELS = 64_000_000
@@ -29,6 +29,7 @@ class StoredLevel:
 
     def __init__(self, pages: list[Any]) -> None:
         page = self.page = pages[0].keyframe
+        check_size(page.imagewidth, page.imagelength)
         _check_colour(page, len(pages))
         self.width, self.height = int(page.imagewidth), int(page.imagelength)
         self.planes = len(pages) * (page.samplesperpixel if page.planarconfig == 2 else 1)
@@ -110,7 +111,7 @@ class TiffPyramid:
     def __init__(self, path: Path) -> None:
         self._file = tifffile.TiffFile(path)
         try:
-            series = max(self._file.series, key=lambda s: s.sizes.get("X", 0) * s.sizes.get("Y", 0))
+            series = max(self._file.series, key=lambda s: s.keyframe.imagewidth * s.keyframe.imagelength)
             self.mpp = _read_mpp(self._file, series)
             self._stored = [StoredLevel(pages) for pages in _level_pages(self._file, series)]
         except Exception:
@@ -196,7 +197,7 @@ def _level_pages(file: tifffile.TiffFile, series: Any) -> list[list[Any]]:
 
 def _colour_pages(level: Any) -> list[Any]:
     """The first focal plane and time point of a level."""
-    axes = {axis: size for axis, size in level.sizes.items() if axis not in "YXS"}
+    axes = {axis: size for axis, size in zip(level.axes, level.shape, strict=True) if axis not in "YXS"}
     if "C" not in axes:
         return [level.pages[0]]
     places = ([c if axis == "C" else 0 for axis in axes] for c in range(axes["C"]))

@@ -18,7 +18,9 @@ Mask = NDArray[np.bool_]
 MIN_MAGENTA = 4
 """Grey levels by which green falls short of red and blue's mean; JPEG noise on glass gives 1-2."""
 STROKE_EDGE_PX = 12
-MIN_SHARPNESS = 0.035
+NOISE = 2.0
+"""The fine detail that a sensor and JPEG leave in any tile."""
+MIN_SHARPNESS = 0.025
 """Real tissue scores about 1, and falls to this under a Gaussian blur of 2 microns."""
 MIN_CONTRAST = 2.5
 """Grey levels. Under this a tile is tinted glass, whose noise would pass for detail."""
@@ -84,7 +86,7 @@ def sharpness(tile: Pixels) -> float:
     green = cv2.resize(green, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     fine = cv2.meanStdDev(cv2.Laplacian(green, cv2.CV_16S))[1].item()
     contrast = cv2.meanStdDev(green)[1].item()
-    return float((fine / (contrast + 1)) ** 2) if contrast >= MIN_CONTRAST else 0.0
+    return float((fine**2 - NOISE**2) / (contrast + 1) ** 2) if contrast >= MIN_CONTRAST else 0.0
 
 
 def otsu_threshold(tile: Pixels) -> float:
