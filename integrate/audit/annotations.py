@@ -57,7 +57,7 @@ def read_annotations(
 
 
 def sheet_annotations(cases: pd.DataFrame, sheet: SampleSheet) -> Annotations:
-    """The sample sheet's own columns, and the site, since errors that cluster in a hospital are no biology."""
+    """The sample sheet's own columns and the site: errors that cluster in a hospital are no biology."""
     ids_and_flags = ("patient_id", "sample_id", "slide_id", "sequenced")
     columns = {name: sheet.column(cases, name) for name in sheet.rows if name not in ids_and_flags}
     columns["site"] = columns["site"].mask(columns["site"] == "", cases["site"])
@@ -110,7 +110,7 @@ def _name_every_column(table: Table) -> None:
 
 
 def _id_column(table: Table, rows: pd.DataFrame, cases: pd.DataFrame, sheet: SampleSheet) -> tuple[str, Join]:
-    """The column that names most cases. One that is called an id column wins, a sample's before a patient's."""
+    """The column that names most cases. One named as an id wins, a sample's before a patient's."""
     for names in (ids.SAMPLE_COLUMNS, ids.PATIENT_COLUMNS):
         column = table.find(*names)
         if column in rows and (join := sheet.join(rows[column][rows[column] != ""].tolist(), cases)).matched:

@@ -43,7 +43,7 @@ class CaseBrowser:
             "Explained": cases["explained"].where(cases["outcome"] == "FP", ""),
             "Mechanisms": listed(evidence[evidence["state"] == "explains"], cases, "route", ", "),
             "Other findings": listed(evidence[evidence["state"] == "found"], cases, "route", ", "),
-            "Next step": cases["next_assay"].map(ASSAYS).fillna(""),
+            "Follow-up": cases["next_assay"].map(ASSAYS).fillna(cases["label_check"].map(CHECKS)).fillna(""),
         }
         if all(map(str.startswith, cases["sample_id"], cases["patient_id"])):
             del columns["Patient"]
@@ -93,10 +93,12 @@ class CaseBrowser:
         shown = []
         for name, column in zip(best["table"], best["column"], strict=True):
             if column in tables[name].categories:
-                text = tables[name].categories[column]
+                text = tables[name].categories[column].astype("str").str.replace("_", " ")
             else:
                 values = tables[name].numbers[column].dropna()
                 percentiles = (100 * values.rank(pct=True)).round().astype(int).astype("str")
                 text = values.map("{:.3g}".format) + " (percentile " + percentiles + ")"
-            shown.append((column, text.reindex(self._cases["sample_id"]).fillna("").tolist()))
+            shown.append(
+                (column.replace("_", " "), text.reindex(self._cases["sample_id"]).fillna("").tolist())
+            )
         return shown

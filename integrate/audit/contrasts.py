@@ -20,13 +20,17 @@ RATE_COLUMNS = ["found", "assessed", "other_found", "other_assessed"]
 
 @cache
 def fisher(found: int, assessed: int, other_found: int, other_assessed: int) -> tuple[float, float]:
-    """The odds ratio, with a half added to each cell if one is empty, and the two-sided p-value."""
+    """The odds ratio and the two-sided p-value.
+
+    If a cell is empty, each row's cells gain that row's share of the tumours. The usual half would turn 0 of
+    70 against 1 of 500 into an excess.
+    """
     if not assessed or not other_assessed:
         return math.nan, math.nan
     cells = np.array([[found, assessed - found], [other_found, other_assessed - other_found]])
     if not cells.sum(axis=0).all():
         return math.nan, 1.0
-    (a, b), (c, d) = cells if cells.all() else cells + 0.5
+    (a, b), (c, d) = cells if cells.all() else cells + cells.sum(axis=1, keepdims=True) / cells.sum()
     return float(a * d / (b * c)), float(stats.fisher_exact(cells).pvalue)
 
 
@@ -58,7 +62,7 @@ def refuse_wide(table: Annotations) -> None:
 
 
 def enrichment(tables: Sequence[Annotations], in_group: pd.Series) -> pd.DataFrame:
-    """Test every category, and the lowest and highest fifth of every measurement; the strongest come first."""
+    """Test every category, and both outer fifths of every measurement. The strongest come first."""
     rows = []
     for table in tables:
         refuse_wide(table)

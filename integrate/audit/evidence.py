@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from integrate.audit.cohort import join_by_sample
+from labels.core.errors import listing
 from labels.core.files import Sources, as_list
 from labels.core.samples import SampleSheet
 from labels.core.stages import read_evidence
@@ -27,8 +28,8 @@ _NAMES = {
     "splice": "splice variant",
     "noncoding": "non-coding variant",
     "germline": "germline variant",
-    "somatic_lof": "somatic loss-of-function variant",
-    "missense_loh": "missense or in-frame with LOH",
+    "somatic_lof": "somatic LoF variant",
+    "missense_loh": "missense with LOH",
     "loh": "LOH",
 }
 _COLUMNS = ["sample_id", "gene", "mechanism", "status", "biallelic", "detail"]
@@ -67,6 +68,8 @@ def load_evidence(
         join = join_by_sample(rows, cases, sheet)
         notes.append(join.required("Tumours in the evidence"))
         rows = rows.assign(sample_id=rows["sample_id"].map(join.matched)).dropna(subset="sample_id")
+        if len(lacking := cases["sample_id"][~cases["sample_id"].isin(rows["sample_id"])]):
+            notes.append(f"Cases with no evidence: {len(lacking):,} ({listing(lacking, 3)}).")
     rows["gene"] = _one_spelling(rows["gene"])
     rows["state"] = _states(rows, defining)
     key = ["sample_id", "gene", "mechanism"]

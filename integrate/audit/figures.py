@@ -174,7 +174,7 @@ def _shortened(name: str) -> str:
 
 
 def draw_groups(axes: Axes, groups: dict[str, tuple[pd.Series, str]]) -> None:
-    """Each group's values as dots around a line at the median. A large group shows evenly spaced quantiles."""
+    """Each group's values as dots around a line at the median. A large group shows its quantiles."""
     jitter = np.random.default_rng(0)
     for place, (values, colour) in enumerate(groups.values()):
         shown = np.quantile(values, np.linspace(0, 1, 400)) if len(values) > 400 else values

@@ -1,126 +1,140 @@
 """The audit in words: its answer, its main findings and its methods."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
 
-from integrate.audit.contrasts import ALPHA
-from integrate.audit.followup import ASSAYS, LOW_PURITY
-from integrate.audit.mechanisms import AS_COMMON
-from integrate.audit.result import Audit
-from integrate.audit.wording import counted, finding, share, small
+import pandas as pd
 
-_MOST_FINDINGS = 5
+from integrate.audit.contrasts import ALPHA
+from integrate.audit.evidence import mechanism_name
+from integrate.audit.followup import ASSAYS, LOW_PURITY
+from integrate.audit.mechanisms import AS_COMMON, ENRICHED
+from integrate.audit.result import Audit
+from integrate.audit.wording import counted, finding, joined, sentence, small
+
+_MOST_MARKS, _MOST_IN_ANSWER = 4, 2
+_ROLES = {"inactivating": "explanation", "candidate": "candidate", "support": "support only"}
 
 
 def answer(audit: Audit) -> str:
-    metrics = audit.metrics
-    total, explained = len(audit.having("FP")), metrics["explained"]
-    if not total:
+    if audit.having("FP").empty:
         return f"The model made no false positive call in {counted(len(audit.cases), 'tumour')}."
-    target = audit.genes[0] if len(audit.genes) == 1 else "a screened gene"
-    if not explained:
-        text = f"Of {counted(total, 'false positive')}, none is explained by the evidence at hand."
-    else:
+    return " ".join(_answer(audit))
+
+
+def _answer(audit: Audit) -> Iterator[str]:
+    metrics, rates = audit.metrics, audit.mechanisms
+    total, explained = len(audit.having("FP")), metrics["explained"]
+    if explained:
+        target = audit.genes[0] if len(audit.genes) == 1 else "a screened gene"
         before, after = (metrics[key]["precision"]["value"] for key in ("as_labelled", "revised"))
-        text = (
-            f"{explained:,} of {counted(total, 'false positive')} ({explained / total:.0%}) lost {target} by a "
-            f"route that the label misses, which raises precision from {before:.2f} to {after:.2f}."
-        )
-    rates = audit.mechanisms
+        yield f"{explained:,} of {counted(total, 'false positive')} ({explained / total:.0%}) lost {target}"
+        yield f"by a route that the label misses, which raises precision from {before:.2f} to {after:.2f}."
+    else:
+        yield f"The evidence at hand explains none of {counted(total, 'false positive')}."
     if idle := rates["route"][(rates["verdict"] == AS_COMMON) & (rates["role"] == "inactivating")].tolist():
-        text += f" But {' and '.join(idle)}, being as common in true negatives, explains nothing."
+        yield f"But a mechanism as common in true negatives explains nothing: {joined(idle)}."
     if candidates := audit.candidates["sample_id"].nunique():
-        text += f" Of the unexplained, {candidates:,} {'has' if candidates == 1 else 'have'} a candidate hit."
-    return text
+        yield f"There is a candidate hit in {candidates:,}{' more' if explained else ''}."
+    if len(best := _varied(audit.enriched, _MOST_IN_ANSWER)):
+        yield f"False positives are enriched for {joined(list(map(finding, best['column'], best['value'])))}."
 
 
-def main_findings(audit: Audit) -> list[tuple[str, str]]:
-    """A headline and its figures, for each thing that the reader should take away."""
-    lines = [*_revision_lines(audit), *_mechanism_lines(audit)]
-    lines += [
-        (f"False positives are enriched for {finding(row['column'], row['value'])}.", _rates(row, "q"))
-        for row in _varied(audit)
-    ]
-    if not (assays := audit.next_assays["assay"].value_counts()).empty:
-        plan = [f"{name.lower()} for {assays[key]:,}" for key, name in ASSAYS.items() if key in assays]
-        lines.append(("To order next:", f"{'; '.join(plan)}."))
-    if not (checks := audit.false_negatives["check"]).empty:
-        words = {"holds": "holds in", "doubtful": "is doubtful in", "not_checked": "could not be checked in"}
-        parts = [f"{words[key]} {n:,}" for key, n in checks.value_counts().items()]  # type: ignore[index]
-        lines.append((f"{counted(len(checks), 'false negative')}:", f"the label {', and '.join(parts)}."))
-    return lines
-
-
-def _revision_lines(audit: Audit) -> list[tuple[str, str]]:
-    metrics, lines = audit.metrics, []
-    if metrics["counts"]["revised"] != metrics["counts"]["as_labelled"]:
-        changes = [
-            f"{name} {metrics['as_labelled'][name]['value']:.2f} to {metrics['revised'][name]['value']:.2f}"
-            for name in ("sensitivity", "specificity", "accuracy")
-        ]
-        lines.append(("With the labels revised:", f"{', '.join(changes)}.".replace("nan", "undefined")))
-    return lines
-
-
-def _mechanism_lines(audit: Audit) -> list[tuple[str, str]]:
-    lines = []
-    rates = audit.mechanisms.sort_values("fp_found", ascending=False, kind="stable")
-    for row in rates.to_dict("records"):
-        if row["verdict"] == "enriched":
-            kind = {"candidate": ", a candidate", "support": ", which is support only"}.get(row["role"], "")
-            lines.append((f"False positives are enriched for {row['route']}{kind}.", _rates(row, "p")))
-        elif row["verdict"] == AS_COMMON and row["role"] == "inactivating":
-            lines.append(
-                (f"As common in true negatives, so it explains nothing: {row['route']}.", _rates(row, "p"))
-            )
-    return lines[:_MOST_FINDINGS]
-
-
-def _varied(audit: Audit) -> list[dict]:
-    """The strongest annotations, taken from each table in turn so that one table cannot crowd out the rest."""
-    rows = audit.enriched
+def _varied(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The strongest annotations, from each table in turn, so that one table cannot crowd out the rest."""
     turn = rows.groupby("table", sort=False).cumcount()
-    return (
-        rows.assign(turn=turn)
-        .sort_values(["turn", "p_value"])
-        .head(_MOST_FINDINGS)
-        .sort_index()
-        .to_dict("records")
-    )
+    return rows.assign(turn=turn).sort_values(["turn", "p_value"]).head(most).sort_index()
 
 
-def _rates(row: dict, statistic: str) -> str:
-    return (
-        f"{share(row['fp_found'], row['fp_assessed'])}, against {share(row['tn_found'], row['tn_assessed'])} "
-        f"true negatives; {statistic} = {small(row[f'{statistic}_value'])}."
-    )
+def marks(audit: Audit) -> list[dict]:
+    """What best tells false positives from true negatives: `name`, `kind`, `test` and the counts."""
+    rates = audit.mechanisms[audit.mechanisms["verdict"] == ENRICHED].nsmallest(_MOST_MARKS, "p_value")
+    found = [
+        {
+            **row,
+            "name": sentence(row["route"]),
+            "kind": _ROLES[row["role"]],
+            "test": f"p = {small(row['p_value'])}",
+        }
+        for row in rates.to_dict("records")
+    ]
+    found += [
+        {
+            **row,
+            "name": sentence(finding(row["column"], row["value"])),
+            "kind": row["table"],
+            "test": f"q = {small(row['q_value'])}",
+        }
+        for row in _varied(audit.enriched, _MOST_MARKS).to_dict("records")
+    ]
+    return sorted(found, key=lambda row: row["p_value"])
+
+
+def consequences(audit: Audit) -> Iterator[tuple[str, str]]:
+    """What follows from the audit, each as a headline and its figures."""
+    metrics = audit.metrics
+    if metrics["counts"]["revised"] != metrics["counts"]["as_labelled"]:
+        pairs = {
+            name: (metrics["as_labelled"][name]["value"], metrics["revised"][name]["value"])
+            for name in ("sensitivity", "specificity", "accuracy", "precision")
+        }
+        changes = [
+            f"{name} {old:.2f} to {new:.2f}"
+            for name, (old, new) in pairs.items()
+            if pd.notna(old + new) and f"{old:.2f}" != f"{new:.2f}"
+        ]
+        yield "With the labels revised:", f"{', '.join(changes) or 'the metrics barely change'}."
+    if len(assays := audit.next_assays["assay"].value_counts()):
+        plan = [f"{name.lower()} for {assays[key]:,}" for key, name in ASSAYS.items() if key in assays]
+        yield "To order next:", f"{joined(plan)}."
+    if len(checks := audit.false_negatives["check"].value_counts()):
+        words = {"holds": "holds", "doubtful": "is doubtful", "not_checked": "could not be checked"}
+        parts = [f"{said} in {checks[key]:,}" for key, said in words.items() if key in checks]
+        yield "False negatives:", f"the label {joined(parts)}."
 
 
 def methods(audit: Audit, external: bool, include: list[str]) -> str:
-    biomarker = ", ".join(name for name in audit.cases["biomarker"].unique() if name)
-    assessed = audit.mechanisms[audit.mechanisms[["fp_assessed", "tn_assessed"]].any(axis=1)]
-    defining = audit.cases["defined_by"].iloc[0].replace(",", ", ").replace("_", " ")
-    positive = audit.cases["probability"][audit.cases["call"] == "positive"]
-    sentences = [
-        f"{'Predictions on a cohort given as external' if external else 'Out-of-fold predictions'} for "
-        f"{counted(len(audit.cases), 'tumour')} of {counted(audit.cases['patient_id'].nunique(), 'patient')}"
-        f"{' with ' + ', '.join(include) if include else ''} were compared with {biomarker or 'the given'} "
-        f"labels using genoslide {version('genoslide')}.",
-        len(audit.set_aside) and f"Another {len(audit.set_aside):,}, in-sample or without a definite label or call, were left out.",
-        len(positive) and f"The lowest probability called positive was {positive.min():.3f}.",
-        len(assessed) and f"Evidence{' on ' + ', '.join(audit.genes) if audit.genes else ''} covered "
-        f"{', '.join(dict.fromkeys(assessed['route']))}.",
+    return " ".join([*_cohort_methods(audit, external, include), *_test_methods(audit)])
+
+
+def _cohort_methods(audit: Audit, external: bool, include: list[str]) -> Iterator[str]:
+    cases = audit.cases
+    biomarker = joined([name for name in cases["biomarker"].unique() if name]) or "the given"
+    yield "Predictions on a cohort given as external" if external else "Out-of-fold predictions"
+    yield f"for {counted(len(cases), 'tumour')} of {counted(cases['patient_id'].nunique(), 'patient')}"
+    if include:
+        yield f"with {joined(include)}"
+    yield f"were compared with {biomarker} labels using genoslide {version('genoslide')}."
+    if len(audit.set_aside):
+        yield f"Another {len(audit.set_aside):,}, in-sample or without a definite label or call, were left out."
+    if len(positive := cases["probability"][cases["call"] == "positive"]):
+        yield f"The lowest probability called positive was {positive.min():.3f}."
+    if len(assessed := audit.mechanisms[audit.mechanisms[["fp_assessed", "tn_assessed"]].any(axis=1)]):
+        kinds = joined([mechanism_name(name) for name in assessed["mechanism"].unique()])
+        yield f"Evidence{' on ' + joined(audit.genes) if audit.genes else ''} covered {kinds}."
+
+
+def _test_methods(audit: Audit) -> Iterator[str]:
+    yield (
         "A false positive counted as explained if it had a bi-allelic inactivating event or promoter "
-        "methylation; low expression, LOH alone and missense or in-frame changes with LOH did not suffice.",
-        defining and f"Mechanisms that defined the label ({defining}) were not counted.",
-        "Each mechanism's rate in false positives was compared with that in true negatives, among the tumours "
-        f"assessed for it, by Fisher's exact test, and probabilities by the Mann-Whitney U test (two-sided, "
-        f"significant below {ALPHA}).",
-        len(audit.enrichment) and f"Annotations were compared by Fisher's exact test, each category against "
-        f"the rest and each measurement by its lowest and highest fifth, with the Benjamini-Hochberg "
-        f"adjustment over {counted(len(audit.enrichment), 'test')}.",
+        "methylation; low expression, LOH alone and missense or in-frame changes with LOH did not suffice."
+    )
+    if defining := audit.cases["defined_by"].iloc[0]:
+        yield f"Mechanisms that defined the label ({joined(list(map(mechanism_name, defining.split(','))))}) were not counted."
+    yield (
+        "Each mechanism's rate in false positives was compared with that in true negatives, among the "
+        "tumours assessed for it, by Fisher's exact test, and probabilities by the Mann-Whitney U test "
+        f"(two-sided, significant below {ALPHA})."
+    )
+    if len(audit.enrichment):
+        yield (
+            "Annotations were compared by Fisher's exact test, each category against the rest and each "
+            "measurement by its lowest and highest fifth, with the Benjamini-Hochberg adjustment over "
+            f"{counted(len(audit.enrichment), 'test')}."
+        )
+    yield (
         f"A false negative's label was called doubtful if purity was below {LOW_PURITY}, the variant was "
-        "subclonal or on one allele, or LOH had removed the mutant allele.",
-        "Revised metrics count every tumour with such a mechanism as positive, true negatives included. "
-        "Intervals are 95%: Wilson's for proportions, DeLong's for AUC, and a bootstrap for average precision.",
-    ]  # fmt: skip
-    return " ".join(text for text in sentences if isinstance(text, str) and text)
+        "subclonal or on one allele, or LOH had removed the mutant allele. Revised metrics count every "
+        "tumour with an explaining mechanism as positive, true negatives included. Intervals are 95%: "
+        "Wilson's for proportions, DeLong's for AUC, and a bootstrap for average precision."
+    )

@@ -1,4 +1,4 @@
-"""What to do next: an assay for each unexplained false positive, a second look at each false negative's label."""
+"""What to do next: an assay for each unexplained false positive, a check of each false negative's label."""
 
 import pandas as pd
 
@@ -37,7 +37,7 @@ def next_assays(cases: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
 
 def _plan(not_assessed: list[str]) -> tuple[str, str]:
     if METHYLATION in not_assessed:
-        return "methylation", "Promoter methylation was never assessed."
+        return "methylation", "It was never assessed."
     if unseen := [mechanism_name(name) for name in (*STRUCTURAL, "germline") if name in not_assessed]:
         return "whole_genome", f"Never assessed: {', '.join(unseen)}."
     return "pathology_review", "Every mechanism was assessed. If not genome-wide, sequence the whole genome."

@@ -10,12 +10,13 @@ ENRICHED = "enriched"
 AS_COMMON = "as_common"
 INCONCLUSIVE = "inconclusive"
 NO_COMPARISON = "no_comparison"
+_DOUBT_FIRST = ["explains", "defines", "found", "not_assessed", "absent"]
 VERDICTS = {
     ENRICHED: "Enriched in false positives",
     INCONCLUSIVE: "More common, but within chance",
     AS_COMMON: "As common in true negatives: explains nothing",
     NO_COMPARISON: "No true negative was assessed",
-    "not_found": "In no false positive",
+    "not_found": "Counts in no false positive",
     "not_assessed": "No false positive was assessed",
     "defines_label": "Defines the label: not counted",
 }
@@ -27,7 +28,7 @@ def explain_cases(cases: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
     mechanisms = listed(evidence[state == "explains"], cases)
     short_of_proof = evidence[state == "found"]
     lost = (cases["label"] == "positive") | (mechanisms != "")
-    # With several genes, a mechanism is ruled out only if it is absent from each gene it was ever assessed in.
+    # With several genes, a mechanism is ruled out only if absent from each that anyone had it assessed in.
     ever_assessed = (state != "not_assessed").groupby(evidence["route"], sort=False).transform("any")
     open_anywhere = ever_assessed.groupby(evidence["mechanism"], sort=False).transform("any")
     relevant = evidence[ever_assessed | ~open_anywhere]
@@ -44,9 +45,6 @@ def explain_cases(cases: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-_DOUBT_FIRST = ["explains", "defines", "found", "not_assessed", "absent"]
-
-
 def mechanism_rates(cases: pd.DataFrame, evidence: pd.DataFrame, defining: set[str]) -> pd.DataFrame:
     """A row a route: its rate in false positives and in true negatives, among the cases assessed for it."""
     outcome = evidence["sample_id"].map(cases.set_index("sample_id")["outcome"])
@@ -54,11 +52,13 @@ def mechanism_rates(cases: pd.DataFrame, evidence: pd.DataFrame, defining: set[s
         (evidence["state"] == "found") & (evidence["role"] != "inactivating")
     )
     flags = {"found": counts, "assessed": evidence["state"] != "not_assessed"}
+    one_allele = (evidence["state"] == "found") & ~counts
     columns = {
         f"{o.lower()}_{name}": flag & (outcome == o) for o in ("FP", "TN") for name, flag in flags.items()
     }
     keys = [evidence[name] for name in ("gene", "mechanism", "role", "route")]
-    rates = pd.DataFrame(columns).groupby(keys, sort=False).sum().reset_index()
+    short = {f"{o.lower()}_one_allele": one_allele & (outcome == o) for o in ("FP", "TN")}
+    rates = pd.DataFrame(columns | short).groupby(keys, sort=False).sum().reset_index()
     rates[["odds_ratio", "p_value"]] = [fisher(*row) for row in rates[list(columns)].to_numpy().tolist()]
     rates["verdict"] = _verdicts(rates, defining)
     return rates

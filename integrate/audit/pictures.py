@@ -65,7 +65,7 @@ def _embed(slides: list[dict], root: Path, notes: list[str]) -> Pictures:
 
 
 def _picture(root: Path, name: str) -> str:
-    """Only pictures inside the folder are taken: the report gets mailed, and the table may be a stranger's."""
+    """Only pictures inside the folder are taken: reports get mailed, and the table may be a stranger's."""
     path = (root / name).resolve()
     if not path.is_relative_to(root) or not path.is_file() or path.stat().st_size > _LARGEST_BYTES:
         return ""

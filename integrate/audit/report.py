@@ -11,7 +11,7 @@ from integrate.audit.followup import ASSAYS, CHECKS
 from integrate.audit.mechanisms import VERDICTS
 from integrate.audit.pictures import Pictures
 from integrate.audit.result import Audit
-from integrate.audit.wording import counted, finding, sentence, share, small, without_empty_columns
+from integrate.audit.wording import counted, finding, joined, sentence, share, small, without_empty_columns
 from labels.core.outputs import OutputFolder
 from labels.core.plots import GREEN, ORANGE
 from labels.core.report import Report, templates
@@ -50,7 +50,13 @@ def _summary(report: Report, audit: Audit) -> None:
     parts = _false_positive_parts(audit)
     report.html(
         Markup(
-            page.render(parts=parts, counts=audit.metrics["counts"], findings=findings.main_findings(audit))
+            page.render(
+                parts=parts,
+                counts=audit.metrics["counts"],
+                consequences=findings.consequences(audit),
+                marks=findings.marks(audit),
+                share=share,
+            )
         )
     )
     if audit.metrics["bias"]:
@@ -85,7 +91,7 @@ def _rate_columns(rows: pd.DataFrame) -> dict[str, object]:
         _GROUPS[0]: [share(*row[:2]) for row in counts],
         _GROUPS[1]: [share(*row[2:]) for row in counts],
         "Odds ratio": rows["odds_ratio"],
-        "p": rows["p_value"],
+        "p": rows["p_value"].map(lambda p: float(f"{p:.2g}")),
     }
 
 
@@ -101,23 +107,34 @@ def _mechanisms(report: Report, audit: Audit, folder: OutputFolder) -> None:
     rates = audit.mechanisms
     roles = rates["role"].map({"inactivating": "Explanation", "candidate": "Candidate", "support": "Support"})
     columns = {"Mechanism": rates["route"].map(sentence), "Counts as": roles, **_rate_columns(rates)}
-    report.table(without_empty_columns(pd.DataFrame({**columns, "Verdict": rates["verdict"].map(VERDICTS)})))
+    columns["Verdict"] = rates["verdict"].map(VERDICTS)
+    columns["One allele only"] = [
+        f"{fp:,} FP, {tn:,} TN" if fp or tn else ""
+        for fp, tn in zip(rates["fp_one_allele"], rates["tn_one_allele"], strict=True)
+    ]
+    assessed = rates[["fp_assessed", "tn_assessed"]].any(axis=1)
+    if assessed.any():
+        report.table(without_empty_columns(pd.DataFrame(columns)[assessed]))
+    if not assessed.all():
+        report.text(
+            f"Never assessed in a false positive or a true negative: {joined(rates['route'][~assessed].tolist())}."
+        )
 
 
 def _unexplained(report: Report, audit: Audit, browser: CaseBrowser) -> None:
     if not (candidates := audit.candidates).empty:
         report.heading("Candidates")
         report.text(
-            "Hits in unexplained false positives that fall short of proof: a missense or in-frame change with "
-            "LOH, or an inactivating event not shown to hit both alleles. None is counted as explained."
+            "Hits in unexplained false positives that fall short of proof: a missense or in-frame change "
+            "with LOH, or an inactivating event not shown to hit both alleles. None is counted as explained."
         )
         names = {"sample_id": "Case", "probability": "Probability", "route": "Finding", "detail": "Detail"}
         browser.table(report, "candidates", candidates[list(names)].rename(columns=names))
     if not (assays := audit.next_assays).empty:
         report.heading("What to test next")
         report.text(
-            "Methylation comes first, then the whole genome. Within an assay, tumours with more signs of loss "
-            "and a higher probability come first."
+            "Methylation first, then the whole genome. Within an assay, tumours with more signs of loss "
+            "lead, then those with a higher probability."
         )
         names = {"rank": "Rank", "sample_id": "Case", "probability": "Probability", "assay": "Order"}
         names |= {"signs": "Signs so far", "why": "Why"}
@@ -130,9 +147,9 @@ def _annotations(report: Report, audit: Audit, folder: OutputFolder) -> None:
         return
     report.heading("What else marks them")
     report.text(
-        f"Every annotation was compared between false positives and true negatives ({counted(len(rows), 'test')}). "
-        f"Enriched at a false discovery rate of 5%: {counted(len(audit.enriched), 'column')}. Low and high "
-        "are the outer fifths of a measurement."
+        "Every annotation was compared between false positives and true negatives. At a false discovery rate "
+        f"of 5%, {counted(len(rows), 'test')} gave {counted(len(audit.enriched), 'distinct enrichment')}. "
+        "Low and high are the outer fifths of a measurement."
     )
     if not (best := audit.enriched.head(_MOST_BARS)).empty:
         names = list(map(finding, best["column"], best["value"]))
@@ -175,9 +192,9 @@ def _metrics(report: Report, audit: Audit, folder: OutputFolder) -> None:
         else "Intervals are 95%."
     )
     caption = "Lines are medians."
-    if small((compared := metrics["probabilities"])["p_value"]):
-        caption += (
-            f" Explained false positives have a median probability of {compared['explained_median']:.2f} and "
-            f"true positives {compared['true_positive_median']:.2f} (Mann-Whitney p = {small(compared['p_value'])})."
+    if pd.notna((compared := metrics["probabilities"])["p_value"]):
+        caption = (
+            f"Lines are medians: {compared['explained_median']:.2f} for explained false positives and "
+            f"{compared['true_positive_median']:.2f} for true positives, compared by the Mann-Whitney test."
         )
     report.figure(figures.probabilities(audit), caption, save_as=figure_path(folder, "probabilities"))

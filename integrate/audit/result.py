@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from integrate.audit.contrasts import ALPHA
+
 
 @dataclass(frozen=True)
 class Audit:
@@ -36,6 +38,10 @@ class Audit:
 
     @property
     def enriched(self) -> pd.DataFrame:
-        """The best finding of each column that marks false positives, at a false discovery rate of 5%."""
-        rows = self.enrichment
-        return rows[(rows["q_value"] < 0.05) & (rows["odds_ratio"] > 1)].drop_duplicates(["table", "column"])
+        """Each column's best significant excess in false positives. Of a code and its name, only the name."""
+        rows = self.enrichment[(self.enrichment["q_value"] < ALPHA) & (self.enrichment["odds_ratio"] > 1)]
+        rows = rows.drop_duplicates(["table", "column"])
+        wordiest = rows.sort_values(
+            "value", key=lambda text: -text.astype("str").str.count("[A-Za-z]"), kind="stable"
+        )
+        return wordiest.drop_duplicates(["table", "fp_found", "tn_found"]).sort_index()

@@ -1,6 +1,7 @@
 """Numbers, names and tables as the reports show them."""
 
 import math
+import re
 
 import pandas as pd
 
@@ -29,9 +30,17 @@ def sentence(text: str) -> str:
 
 
 def finding(column: str, value: str) -> str:
-    """`low E-cadherin`, or `histology: lobular`."""
-    return f"{value} {column}" if value in ("low", "high") else f"{column}: {value}".replace("_", " ")
+    """`low E-cadherin`, or `lobular (histology)`."""
+    if value in ("low", "high"):
+        return f"{value} {column}"
+    return (f"{value} ({column})" if re.search("[A-Za-z]{6}", value) else f"{column}: {value}").replace(
+        "_", " "
+    )
 
 
 def without_empty_columns(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.loc[:, (frame.notna() & (frame != "")).any()] if len(frame) else frame
+
+
+def joined(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

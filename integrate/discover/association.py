@@ -47,6 +47,18 @@ def associate(
     return pd.DataFrame({name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]})
 
 
+def q_values(p_values: np.ndarray, least_p: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's adjustment, counting at each p-value only the tests that could reach it.
+
+    A gene hit in three tumours can never give a tiny p-value, so it need not weigh on one that does.
+    """
+    order = np.argsort(p_values)
+    ascending = p_values[order]
+    able = np.sort(np.minimum(least_p, p_values)).searchsorted(ascending, "right")
+    rates = ascending * able / np.arange(1, len(order) + 1)
+    return np.minimum.accumulate(rates[::-1])[::-1][np.argsort(order)]
+
+
 def _associate(
     values: np.ndarray, outcome: np.ndarray, covariates: np.ndarray, complete: np.ndarray, binary: bool
 ) -> dict[str, np.ndarray]:

@@ -44,7 +44,7 @@ def answer(findings: pd.DataFrame, fdr: float) -> str:
 
 def _side(row: dict, side: str) -> str:
     if row["kind"] == "measurement":
-        return f"mean {row[f'{side}_mean']:.3g} in {row[f'{side}_assessed']:,}"
+        return f"mean {row[f'{side}_mean']:.3g} (n = {row[f'{side}_assessed']:,})"
     return share(row[f"{side}_found"], row[f"{side}_assessed"])
 
 
@@ -70,7 +70,8 @@ def write_report(
         report.heading("Findings")
         report.text(
             f"The first {min(len(findings), _TABLE_ROWS):,}; findings.tsv has them all. These are leads to "
-            "confirm in another cohort: an association can come from subtype, purity or hospital."
+            "confirm in another cohort: an association can come from subtype, purity or hospital. Effects are "
+            "odds ratios (OR) or, for measurements, shifts in percentile points, with 95% intervals."
         )
         report.table(_table(findings.head(_TABLE_ROWS)))
         _carriers(report, findings, is_fp, lesions)
@@ -84,7 +85,7 @@ def _table(findings: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for row in findings.to_dict("records"):
         style = (
-            "{:+.0f} percentiles ({:+.0f} to {:+.0f})"
+            "{:+.0f} points ({:+.0f} to {:+.0f})"
             if row["kind"] == "measurement"
             else "OR {:.3g} ({:.2g} to {:.3g})"
         )
@@ -96,7 +97,6 @@ def _table(findings: pd.DataFrame) -> pd.DataFrame:
                 row["rank"],
                 row["feature"],
                 kind,
-                row["direction"],
                 *sides,
                 effect,
                 row["p_value"],
@@ -107,7 +107,6 @@ def _table(findings: pd.DataFrame) -> pd.DataFrame:
         "Rank",
         "Feature",
         "From",
-        "Direction",
         "False positives",
         "True negatives",
         "Adjusted effect",
@@ -169,7 +168,7 @@ def _draw_volcano(axes: Axes, rows: pd.DataFrame, points: np.ndarray) -> None:
     axes.set(xlim=(-reach[0], reach[0]), ylim=(0, reach[1]))
     taken: list[np.ndarray] = []
     for row, point in zip(
-        rows[significant].head(_LABELLED).to_dict("records"), points[significant], strict=False
+        rows.head(max(3, min(significant.sum(), _LABELLED))).to_dict("records"), points, strict=False
     ):
         if all((np.abs(point - other) / reach > [0.7, 0.04]).any() for other in taken):
             name = row["feature"][:32] if row["source"] else name_of(row)
@@ -195,5 +194,6 @@ def _methods(findings: pd.DataFrame, is_fp: pd.Series, lesions: Lesions, setting
         f"by a two-sided logistic score test with saddlepoint p-values{adjusted}. "
         f"{own if lesions.burden.keys() - {'mutations'} else ''}Measurements were ranked first. "
         f"The false discovery rate was held at {100 * settings['fdr']:g}% by the Benjamini-Hochberg procedure, "
-        "run apart for each kind of lesion and each table, at an equal share of that rate."
+        "run apart for each kind of lesion and each table at an equal share of that rate, and counting at "
+        "each p-value only the genes with enough carriers to reach it."
     )

@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from integrate.audit.annotations import read_annotations
-from integrate.audit.contrasts import MIN_CARRIERS, q_values
+from integrate.audit.contrasts import MIN_CARRIERS
 from integrate.audit.saved import has_mechanism, read_cases
-from integrate.discover.association import associate, design
+from integrate.discover.association import associate, design, q_values
 from integrate.discover.families import Family, lesion_families, table_families
 from labels import find_lesions
 from labels.core.errors import UsageError
@@ -114,7 +114,14 @@ def rank_features(families: Iterable[Family], is_fp: pd.Series, fdr: float) -> p
     if not tested:
         return pd.DataFrame(columns=COLUMNS)
     # Each family gets an equal share of the rate, so that 20,000 transcripts cannot drown 50 deletions.
-    rows = pd.concat([part.assign(q_value=q_values(part["p_value"]) * len(tested)) for part in tested])
+    rows = pd.concat(
+        [
+            part.assign(
+                q_value=q_values(part["p_value"].to_numpy(), part["least_p"].to_numpy()) * len(tested)
+            )
+            for part in tested
+        ]
+    )
     rows["q_value"] = rows["q_value"].clip(upper=1)
     rows["significant"] = np.where(rows["q_value"] <= fdr, "yes", "no")
     rows = rows.sort_values(["q_value", "p_value", "feature", "kind"], ignore_index=True)
@@ -130,6 +137,9 @@ def _test(family: Family, is_fp: pd.Series) -> pd.DataFrame:
         _retest_leads(family, outcome, rows)
     more, less = ("enriched", "depleted") if family.binary else ("higher", "lower")
     rows = rows.assign(feature=family.features, kind=family.kind, source=family.source)
+    carriers, rate = rows["fp_total"] + rows["tn_total"], min(outcome.mean(), 1 - outcome.mean())
+    # No gene can do better than to have all its carriers on the rarer side.
+    rows["least_p"] = rate**carriers if family.counted else 0.0
     rows["direction"] = np.where(rows["score"] > 0, more, less)
     rows = rows[(rows["fp_assessed"] > 0) & (rows["tn_assessed"] > 0)]
     for side in ("fp", "tn"):

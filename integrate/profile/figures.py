@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import spearmanr
 
+from integrate.audit.evidence import mechanism_name
 from integrate.audit.figures import WIDTH, draw_groups, swatches
 from integrate.audit.wording import sentence, small
 from integrate.profile.traits import SILENCED_BETA, Trait
@@ -27,8 +28,8 @@ _TYPE_COLOURS = {
     "missense or in-frame": plots.SKY,
 }
 _SAME_AS = {
-    "somatic loss-of-function variant": "truncating mutation",
-    "missense or in-frame with LOH": "missense or in-frame",
+    mechanism_name("somatic_lof"): "truncating mutation",
+    mechanism_name("missense_loh"): "missense or in-frame",
 }
 
 

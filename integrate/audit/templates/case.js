@@ -71,13 +71,29 @@
     byId("case-verdict").className = data.explained[n] === "yes" ? "explained" : "";
     drawEvidence(n, evidence);
     drawPictures(n);
-    panel.showModal();
+    if (!panel.open) panel.showModal();
     panel.scrollTop = 0;
+  };
+
+  // Stepping follows the table that the case was opened from, as it is sorted and filtered, across its pages.
+  let current = null;
+  const step = (by) => {
+    const grid = current.closest(".grid"), turn = grid.querySelector(`button[data-step="${by}"]`);
+    const neighbour = by > 0 ? current.nextElementSibling : current.previousElementSibling;
+    if (neighbour || turn.disabled) return neighbour?.click();
+    turn.click();
+    [...grid.querySelector("tbody").rows].at(by > 0 ? 0 : -1).click();
   };
 
   for (const [name, cases] of Object.entries(data.links)) {
     byId(name).addEventListener("rowclick", (event) => open(cases[event.detail]));
+    byId(name).querySelector("tbody").addEventListener("click", (event) => (current = event.target.closest("tr")));
   }
+  byId("case-previous").onclick = () => step(-1);
+  byId("case-next").onclick = () => step(1);
+  panel.onkeydown = ({ key }) => {
+    if (key === "ArrowLeft" || key === "ArrowRight") step(key === "ArrowLeft" ? -1 : 1);
+  };
   byId("case-close").onclick = () => panel.close();
   panel.onclick = (event) => event.target === panel && panel.close();
 })();

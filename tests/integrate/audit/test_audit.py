@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from integrate import audit_predictions
+from integrate.audit.contrasts import fisher
 from integrate.audit.findings import answer
 from labels import GenoslideError
 from tests.builders.audits import MECHANISMS, PAPER_MECHANISMS, evidence, paper_study, predictions, write
@@ -112,6 +113,10 @@ def test_rates_are_among_assessed_cases_by_fishers_test():
     assert rates.loc["splice", "fp_found":"tn_assessed"].tolist() == [3, 4, 1, 4]
     assert rates.loc["splice", ["odds_ratio", "p_value"]].tolist() == pytest.approx([9, 34 / 70])
     assert rates.loc["splice", "verdict"] == "inconclusive"
+
+
+def test_an_empty_cell_never_turns_the_odds_ratio_round():
+    assert fisher(0, 70, 1, 500)[0] < 1 < fisher(1, 500, 0, 70)[0]
 
 
 def test_a_mechanism_as_common_in_true_negatives_explains_nothing_and_costs_sensitivity(tmp_path):

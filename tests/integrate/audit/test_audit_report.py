@@ -72,6 +72,17 @@ def test_a_sorted_and_filtered_row_opens_its_own_case(audited, page):
         page.keyboard.press("Escape")
 
 
+def test_arrow_keys_step_through_the_table_and_across_its_pages(audited, page):
+    page.goto((audited / "report.html").as_uri())
+    last = page.locator("#cases tbody tr td:first-child").last
+    before = last.inner_text()
+    last.click()
+    page.keyboard.press("ArrowRight")
+    assert page.inner_text("#case-name span") == page.inner_text("#cases tbody td") != before
+    page.keyboard.press("ArrowLeft")
+    assert page.inner_text("#case-name span") == before
+
+
 def test_figures_are_saved_with_their_text_editable(audited):
     assert {path.name for path in (audited / "figures").iterdir()} == {
         "oncoprint.svg",

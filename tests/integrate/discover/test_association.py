@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.stats import hypergeom, mannwhitneyu
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import false_discovery_control, hypergeom, mannwhitneyu
 
-from integrate.discover.association import associate, design
+from integrate.discover.association import associate, design, q_values
 
 OUTCOME = np.arange(1000) < 50
 INTERCEPT = np.ones((1000, 1))
@@ -68,3 +70,15 @@ def test_a_perfect_marker_and_a_constant_have_finite_results(binary):
     found = associate(np.array([OUTCOME, ~OUTCOME, np.ones(1000)]), OUTCOME, INTERCEPT, binary)
     assert np.isfinite(found.to_numpy()).all()
     assert found["p_value"][:2].max() < 1e-40 and found["p_value"][2] == 1
+
+
+@given(st.lists(st.floats(1e-9, 1), min_size=1, max_size=30))
+def test_q_values_are_benjamini_and_hochbergs_when_every_test_is_able(p_values):
+    np.testing.assert_allclose(
+        q_values(np.array(p_values), np.zeros(len(p_values))), false_discovery_control(p_values)
+    )
+
+
+def test_a_test_that_could_never_be_so_small_does_not_count():
+    found = q_values(np.array([0.001, 0.5, 0.9]), np.array([0, 0.0001, 0.01]))
+    assert found.tolist() == pytest.approx([0.002, 0.75, 0.9])

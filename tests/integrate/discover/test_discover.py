@@ -35,9 +35,9 @@ def test_planted_genes_are_recovered_from_each_kind_of_data(tmp_path, cli, page)
     )
     sv = pd.DataFrame(
         {
-            "sample_id": SAMPLES,
+            "sample_id": SAMPLES[:8] + SAMPLES,
             "chrom1": "1",
-            "start1": [92_500] * 8 + [10**8] * 392,
+            "start1": [92_500] * 8 + [10**8] * 400,
             "chrom2": "2",
             "start2": 5000,
         }

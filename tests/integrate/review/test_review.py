@@ -29,7 +29,7 @@ def audited():
 def opened(path):
     """Cells keep their types, so an id stored as a number would not compare equal."""
     header, *rows = (
-        CalamineWorkbook.from_path(path, load_merged_cells=False).get_sheet_by_index(0).to_python()
+        CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
     )
     return pd.DataFrame(rows, columns=header)
 
