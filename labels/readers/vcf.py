@@ -6,6 +6,7 @@ costs one split. Indexed files and BCF go through cyvcf2.
 """
 
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -121,8 +122,14 @@ def is_vcf(path: Path) -> bool:
 
 
 def read_header(path: Path) -> Header:
-    lines = _htslib(path).raw_header.splitlines() if path.suffix == ".bcf" else read_lines(path)
-    return parse_header(lines, path)
+    by_htslib = path.suffix == ".bcf" or _has_index(path)
+    return parse_header(_htslib(path).raw_header.splitlines() if by_htslib else read_lines(path), path)
+
+
+def _has_index(path: Path) -> bool:
+    """An index much older than its file may be of an earlier version, and would hide records."""
+    indexes = (Path(f"{path}.{kind}") for kind in ("tbi", "csi"))
+    return any(index.exists() and index.stat().st_mtime > path.stat().st_mtime - 600 for index in indexes)
 
 
 def parse_header(lines: Iterable[str], path: Path) -> Header:
@@ -131,13 +138,17 @@ def parse_header(lines: Iterable[str], path: Path) -> Header:
         if line.startswith("##"):
             key, _, value = line[2:].strip().partition("=")
             meta.setdefault(key, []).append(value)
-        elif line.upper().startswith("#CHROM\t"):
+        elif _is_column_line(line):
             return Header(path, meta, _sample_names(line.rstrip().split("\t")[9:]), number)
     raise InputError(
         path,
         problem="there is no tab-separated #CHROM line, so this is not a whole VCF file",
         fix="Give the file as the caller wrote it.",
     )
+
+
+def _is_column_line(line: str) -> bool:
+    return line[:7].upper() == "#CHROM\t"
 
 
 def _sample_names(names: list[str]) -> list[str]:
@@ -191,14 +202,14 @@ class Records:
 
     def _lines(self) -> Iterator[tuple[int | None, str]]:
         path = self.header.path
-        indexes = (Path(f"{path}.{kind}") for kind in ("tbi", "csi"))
-        if self.regions is not None and not self.words and any(i.exists() for i in indexes):
+        if self.regions is not None and not self.words and _has_index(path):
             return ((None, line) for line in _fetch(path, self.regions))
         if path.suffix == ".bcf":
             return ((None, line) for line in _fetch(path, None))
         lines = enumerate(read_lines(path), start=1)
-        for _ in range(self.header.lines):
-            next(lines)
+        for _, line in lines:
+            if _is_column_line(line):
+                break
         return lines
 
 
@@ -210,7 +221,9 @@ def _fetch(path: Path, regions: Regions | None) -> Iterator[str]:
             return
         for contig in vcf.seqnames:
             for low, high in regions.get(canonical_chrom(contig), ()):
-                yield from map(str, vcf(f"{contig}:{low}-{high}"))
+                with warnings.catch_warnings(action="ignore"):  # of a contig that has no records
+                    records = list(map(str, vcf(f"{contig}:{low}-{high}")))
+                yield from records
     except Exception as error:  # cyvcf2 raises bare Exception
         raise _broken(path, None, f"htslib cannot read it or its index: {error}") from error
     finally:

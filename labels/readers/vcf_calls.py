@@ -142,7 +142,7 @@ def read_support(genotype: Genotype, ref: str, alts: list[str], index: int) -> S
     """One sample's reads for the allele ``alts[index]``, in whichever caller's fields."""
 
     def numbers(key: str) -> list[float]:
-        return [nan if text in (".", "") else float(text) for text in genotype.get(key, ".").split(",")]
+        return [_count(text) for text in genotype.get(key, ".").split(",")]
 
     depth, depths, alt = numbers("DP")[0], numbers("AD"), alts[index]
     if len(depths) == len(alts) + 1:  # Mutect2, SAGE, GATK
@@ -160,6 +160,14 @@ def read_support(genotype: Genotype, ref: str, alts: list[str], index: int) -> S
     return Support(
         others, count, depth if isnan(others + count) or depth > others + count else others + count
     )
+
+
+def _count(text: str) -> float:
+    if text in (".", "", "-1"):
+        return nan
+    if not 0 <= (count := float(text)) < 2**31:
+        raise ValueError(f"{text} is not a number of reads")
+    return count
 
 
 def _reads(tumour: Genotype, support: Support, index: int) -> Row:

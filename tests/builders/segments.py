@@ -48,7 +48,7 @@ LAYOUTS = {
     ),
     "purple": (
         "chromosome start end copyNumber baf minorAlleleCopyNumber",
-        "{chrom} {start} {end} {total}.1300 0.5 {minor}.2100",
+        "{chrom} {start} {end} {total}.1300 0.5 {fraction}",
     ),
     "purple_old": ("#chromosome start end copyNumber actualBAF", "{chrom} {start} {end} {total}.05 {baf}"),
     "cnvkit": ("chromosome start end log2 cn cn1 cn2", "{chrom} {start0} {end} 0.1 {total} {major} {minor}"),
@@ -84,6 +84,7 @@ def write_segments(path, segments, dialect="ascat", prefix=""):
             "cf": s.cell_fraction,
             "minor": s.minor if known else "NA",
             "major": s.total - s.minor if known else "NA",
+            "fraction": s.minor + 0.21 if known else "NA",
             "baf": 1 - s.minor / max(1, s.total) if known else 0,
         }
         lines.append(row.format(**values))
