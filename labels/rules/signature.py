@@ -87,7 +87,7 @@ def call(settings: Settings, inputs: Inputs) -> Result:
     active = enough & _reaches_cut_offs(tumours, enough, settings)
     applies = {
         "not_sequenced": ~cohort.tumours["sequenced"].to_numpy(),
-        "too_few_mutations": ~enough,
+        "too_few_mutations": ~enough | _large_share_of_few(tumours, settings),
         "inactive": ~active,
         "other_cause": _explained_otherwise(cohort, active, whole, catalogue, settings),
     }
@@ -117,6 +117,12 @@ def _reaches_cut_offs(
         scores = tumours[settings.score]
         reaches &= scores >= scores[enough].quantile(settings.min_quantile)
     return reaches.to_numpy()
+
+
+def _large_share_of_few(tumours: pd.DataFrame, settings: Settings) -> NDArray[np.bool_]:
+    """Twice the fraction asked for, yet short of the count: that is no ground for a negative."""
+    large = tumours["fraction"] >= 2 * (settings.min_fraction or np.inf)
+    return (large & (tumours["count"] < (settings.min_count or 0))).to_numpy()
 
 
 def _explained_otherwise(

@@ -14,6 +14,7 @@ from labels.signatures.catalogue import Catalogue
 from labels.signatures.channels import CHANNELS
 from labels.signatures.likelihood import Floats
 
+_WORTH_WORKERS = 200  # tumours; each worker spends seconds on imports
 # A process of its own: the library prints, calls sys.exit, starts workers and restyles matplotlib.
 _CALL = """
 import ast, sys
@@ -39,6 +40,7 @@ def sigprofiler_mutations(counts: Floats, catalogue: Catalogue, build: Build) ->
             "exome": catalogue.normalisation == "exome",
             "collapse_to_SBS96": catalogue.kind == "SBS96",
             "make_plots": False,
+            "cpu": -1 if len(mutated) >= _WORTH_WORKERS else 1,
             "export_probabilities": False,
             **_catalogue_options(catalogue, folder),
         }

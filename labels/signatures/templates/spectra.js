@@ -5,7 +5,7 @@
   const LEFT = 60, WIDTH = 1030, INK = "#1c2530", MOST_ACTIVITIES = 10;
   const totals = data.counts.map((row) => row.reduce((sum, count) => sum + count, 0));
   const share = (values, tumour, signature) => values[tumour][signature] / data.scale;
-  const rounded = (value) => Number(value.toPrecision(3)).toLocaleString("en");
+  const rounded = (value, digits = 1) => value.toLocaleString("en", { maximumFractionDigits: digits });
 
   const add = (parent, tag, attributes, text = "") => {
     const element = parent.appendChild(document.createElementNS(parent.namespaceURI, tag));
@@ -21,7 +21,7 @@
     const steps = Math.ceil(most / step), y = (value) => bottom - (value / (steps * step)) * (bottom - top);
     for (let tick = 0; tick <= steps; tick++) {
       add(chart, "path", { d: `M${LEFT} ${y(tick * step)}h${WIDTH}`, stroke: "#e3e7eb" });
-      add(chart, "text", { x: LEFT - 6, y: y(tick * step) + 4, "text-anchor": "end" }, rounded(tick * step));
+      add(chart, "text", { x: LEFT - 6, y: y(tick * step) + 4, "text-anchor": "end" }, rounded(tick * step, 2));
     }
     add(chart, "text", { transform: `translate(11 ${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" }, title);
     return y;
