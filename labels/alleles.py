@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+REPEAT_REACH = 30
 _COMPLEMENT = str.maketrans("ACGTN", "TGCAN")
 
 
@@ -44,7 +45,7 @@ def reverse_complement(bases: str) -> str:
     return bases.translate(_COMPLEMENT)[::-1]
 
 
-def same_indel(first: Allele, second: Allele, reach: int = 30) -> bool:
+def same_indel(first: Allele, second: Allele) -> bool:
     """Whether two nearby indels can be one event written at two places in a repeat.
 
     Moving an indel along a repeat rotates its bases by the distance moved.
@@ -54,4 +55,4 @@ def same_indel(first: Allele, second: Allele, reach: int = 30) -> bool:
     shift = second.start - first.start
     before, after = ((allele.ref + allele.alt).strip("-") for allele in (first, second))
     turn = shift % max(1, len(before))
-    return abs(shift) <= reach and before[turn:] + before[:turn] == after
+    return abs(shift) <= REPEAT_REACH and before[turn:] + before[:turn] == after

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -64,8 +65,8 @@ def exon_clues(variants: pd.DataFrame, source: object) -> list[BuildClue]:
                 outside += int((~only_here["start"].between(other.start, other.end)).sum())
         if fitting:
             evidence = f"{fitting} coding variant(s) lie in their gene's exons in {build} only"
-            # A few may be in another transcript's exons, but not outside the gene altogether.
-            firm = outside > 0 or fitting >= max(3, len(coding) / 5)
+            # A few may be in the exons of another transcript.
+            firm = outside >= 3 or (fitting >= len(coding) / 5 and (outside > 0 or fitting >= 3))
             clues.append(BuildClue(build, str(source), evidence, firm))
     return clues
 
@@ -97,6 +98,7 @@ def settle_build(clues: Iterable[BuildClue], option: Build | None) -> tuple[Buil
         raise UsageError(
             "The inputs do not show their genome build. Give --genome GRCh37 or --genome GRCh38."
         )
-    agreeing = list(dict.fromkeys(str(clue) for clue in deciding))
-    more = f"; and {len(agreeing) - 2} more" if len(agreeing) > 2 else ""
-    return deciding[0].build, "; ".join(agreeing[:2]) + more
+    agreeing = {clue.source: f"{Path(clue.source).name}: {clue.evidence}" for clue in reversed(deciding)}
+    sources = list(dict.fromkeys(clue.source for clue in deciding))
+    more = f"; and {len(sources) - 2:,} more files" if len(sources) > 2 else ""
+    return deciding[0].build, "; ".join(agreeing[source] for source in sources[:2]) + more

@@ -11,6 +11,7 @@ from labels import hits
 from labels.builds import BuildClue, settle_build
 from labels.core.errors import UsageError, listing
 from labels.core.files import as_list
+from labels.core.ids import is_tcga_normal
 from labels.core.samples import Join, SampleSheet, read_samples
 from labels.genes import Gene, builtin_models
 from labels.genome import Assay, Build
@@ -101,7 +102,7 @@ def load_cohort(
 
     clues = [*somatic.clues, *germline.clues, *segments.clues, *clues, *listed.clues]
     build, why = settle_build([*clues, *(reference.clues if reference else [])], inputs.genome)
-    genes = {symbol: _on_build(own, build) for symbol, own in models.items() if own}
+    genes = {symbol: on_build(own, build) for symbol, own in models.items() if own}
     assay = settle_assay(somatic.assays, inputs.assay)
 
     joined = Joined(Tumours(sheet))
@@ -146,7 +147,8 @@ def gene_models(settings: GeneSettings, inputs: Inputs) -> dict[str, list[Gene]]
     return models
 
 
-def _on_build(models: list[Gene], build: Build) -> Gene:
+def on_build(models: list[Gene], build: Build) -> Gene:
+    """The one of a gene's models that fits the build."""
     for model in models:
         if model.build in (build, None):
             return model
@@ -244,6 +246,8 @@ def _remarks(
             else []
         ),
     ]
+    if normals := [name for name in mutations.samples if is_tcga_normal(name)]:
+        notes.append(f"Left out {len(normals):,} sample(s) of normal tissue ({listing(normals, 3)}).")
     warnings = [
         *(f"{why[0].upper()}{why[1:]}." for why in uncovered.values()),
         *counted(variants, "ref_mismatch", "reference allele(s) do not match the FASTA"),

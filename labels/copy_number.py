@@ -10,6 +10,7 @@ from labels.genome import AUTOSOMES
 
 # A profile is flat when less than this share of its autosomes departs from one copy a parent.
 FLAT_FRACTION = 0.01
+MIN_PURITY = 0.3
 MAX_GAP_BP = 10_000_000
 STATE_COLUMNS = ["start", "end", "total_cn", "minor_cn", "cell_fraction"]
 
@@ -78,6 +79,15 @@ def _state(total: float, minor: float, cell_fraction: float) -> CopyState:
     total_text, minor_text = ("unknown" if isnan(n) else f"{n:g}" for n in (total, minor))
     detail = f"{kind} (total {total_text}, minor {minor_text})"
     return CopyState(total, minor, cell_fraction, None if isnan(minor) else minor == 0, detail)
+
+
+def copy_number_doubt(purity: float, purity_failed: bool, flat: bool, min_purity: float = MIN_PURITY) -> str:
+    """Why a tumour's profile could hide a loss; empty if nothing suggests that."""
+    if purity < min_purity:
+        return f"purity {purity:g} is under {min_purity:g}"
+    if purity_failed:
+        return "the caller could not fit a purity"
+    return "the whole copy-number profile is flat" if flat else ""
 
 
 def flat_profiles(segments: pd.DataFrame) -> pd.Series:

@@ -1,14 +1,14 @@
 """Variants at a biomarker's genes: what each does, which are one event, and on what copy number."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
-from itertools import combinations
+from itertools import islice
 from math import nan
 
 import numpy as np
 import pandas as pd
 
-from labels.alleles import Allele, same_indel
+from labels.alleles import REPEAT_REACH, Allele, same_indel
 from labels.annotate import Annotator
 from labels.builds import in_exons
 from labels.clonality import Clonality, estimate_clonality
@@ -145,16 +145,29 @@ def events(variants: pd.DataFrame, same_event_bp: int) -> np.ndarray:
     numbers = np.arange(len(variants))
     places, phases = alleles(variants), variants["phase"].tolist()
     counted = variants.reset_index(drop=True).loc[(variants["lof"] & variants["passed"]).to_numpy()]
-    germline = counted["origin"] == "germline"
-    for rows in counted.groupby(["sample_id", "gene", germline]).indices.values():
+    for rows in counted.groupby(["sample_id", "gene", counted["origin"] == "germline"]).indices.values():
         members = counted.index.to_numpy()[rows]
-        for first, second in combinations(members, 2):
-            in_cis = phases[first] and phases[first] == phases[second]
-            in_trans = not in_cis and phases[first] and phases[first][:-1] == phases[second][:-1]
-            if in_cis or (not in_trans and _one_event(places[first], places[second], same_event_bp)):
-                joined = np.isin(numbers[members], numbers[[first, second]])
-                numbers[members[joined]] = numbers[members[joined]].min()
+        for pair in _linked(members.tolist(), places, phases, same_event_bp):
+            joined = members[np.isin(numbers[members], numbers[list(pair)])]
+            numbers[joined] = numbers[joined].min()
     return pd.factorize(numbers)[0] + 1
+
+
+def _linked(
+    members: list[int], places: list[Allele], phases: list[str], same_event_bp: int
+) -> Iterator[tuple[int, int]]:
+    """Pairs in cis, and pairs that are one event unless phased in trans. Members ascend by position."""
+    haplotypes: dict[str, int] = {}
+    for rank, first in enumerate(members):
+        phase = phases[first]
+        if phase:
+            yield haplotypes.setdefault(phase, first), first
+        for second in islice(members, rank + 1, None):
+            if places[second].start > places[first].end + max(same_event_bp + 1, REPEAT_REACH):
+                break
+            in_trans = phase != phases[second] and phase[:-1] == phases[second][:-1] != ""
+            if not in_trans and _one_event(places[first], places[second], same_event_bp):
+                yield first, second
 
 
 def _one_event(first: Allele, second: Allele, same_event_bp: int) -> bool:

@@ -158,7 +158,7 @@ def _variants(table: Table, rows: pd.DataFrame, annotations: bool) -> pd.DataFra
         alt_count=alt_count,
         filter=rows["filter"].mask(status.isin(_NOT_CALLED), status),
         origin=map_distinct(status, lambda word: _ORIGINS.get(word, "unknown")),
-        context=map_distinct(rows["context"], lambda bases: "" if bases in _NO_VALUE else bases.upper()),
+        context=rows["context"].mask(rows["context"].isin(MISSING), "").str.upper(),
         source=table.source,
     )
     return variants.assign(**_annotations(table, rows)) if annotations else variants

@@ -199,7 +199,7 @@ def _passes(filters: str) -> bool:
 
 def _as_germline(rows: pd.DataFrame) -> pd.DataFrame:
     """Where a germline file has one set of reads, they are the normal's and say nothing of the tumour."""
-    rows = rows.assign(origin="germline")
+    rows = rows[rows["origin"] != "somatic"].assign(origin="germline")
     if "vaf" in rows:
         alone = rows["normal_depth"].isna()
         rows.loc[alone, ["normal_depth", "normal_alt_count"]] = rows.loc[

@@ -17,6 +17,8 @@ _WORDS = (
 _ENDING = re.compile(rf"(?:^|[._])(?:{_WORDS})$", re.IGNORECASE)
 _FACETS_RUN = re.compile(r"_(hisens|purity)$")
 _MSK_TUMOUR = re.compile(r"P-\d{7}-T\d\d-I[MH]\d")
+_TUMOUR = re.compile(r"tumou?r|somatic|^TCGA-\w\w-\w{4}-0\d|^P-\d{7}-T|[-_.\d]T\d*$", re.IGNORECASE)
+_NORMAL = re.compile(r"normal|germline|^TCGA-\w\w-\w{4}-1\d|^P-\d{7}-N|[-_.\d]N\d*$", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"tumou?r|normal|sample|sample1|unknown", re.IGNORECASE)
 _NORMAL_OR_TOOL = re.compile(r"\.[a-z]{3}.*|_(.*normal.*|(.*[-_\d])?n\d*)", re.IGNORECASE)
 
@@ -36,6 +38,16 @@ def tumour_of_pair(name: str) -> str:
     if msk := _MSK_TUMOUR.search(name):
         return msk[0]
     return _FACETS_RUN.sub("", name).partition("_vs_")[0]
+
+
+def is_tumour(name: str) -> bool:
+    """Whether a sample's name marks it as a tumour."""
+    return _TUMOUR.search(name) is not None
+
+
+def is_normal(name: str) -> bool:
+    """Whether a sample's name marks it as normal tissue or blood."""
+    return _NORMAL.search(name) is not None
 
 
 def is_placeholder(name: str) -> bool:

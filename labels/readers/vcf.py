@@ -16,14 +16,12 @@ from typing import Any, NamedTuple
 from labels.builds import BuildClue, contig_clues
 from labels.core.errors import InputError
 from labels.genome import canonical_chrom, parse_build
-from labels.readers.naming import is_placeholder, known_name, sample_from_path
+from labels.readers.naming import is_normal, is_placeholder, is_tumour, known_name, sample_from_path
 from labels.readers.text import read_lines
 
 Regions = Mapping[str, list[tuple[int, int]]]
 
 MAX_HEADER_LINES = 1_000_000
-_TUMOUR = re.compile(r"tumou?r|somatic|^TCGA-\w\w-\w{4}-0\d|^P-\d{7}-T|[-_.\d]T\d*$", re.IGNORECASE)
-_NORMAL = re.compile(r"normal|germline|^TCGA-\w\w-\w{4}-1\d|^P-\d{7}-N|[-_.\d]N\d*$", re.IGNORECASE)
 _BUILD_LINES = ("reference", "assembly", "SnpEffCmd", "VEP")
 
 
@@ -65,7 +63,7 @@ class Header:
         pedigree = " ".join(self.values("PEDIGREE"))
         normals = self._among(
             [*self.values("normal_sample"), *re.findall(r"Original=([^,>]+)", pedigree)]
-        ) or [i for i, name in enumerate(self.samples) if _NORMAL.search(_stem(name))]
+        ) or [i for i, name in enumerate(self.samples) if is_normal(_stem(name))]
         rest = [i for i in range(len(self.samples)) if i not in normals]
         listed = [i for i in self._among(known) if i in rest]
         sage_pair = "sageVersion" in self.meta and len(self.samples) == 2
@@ -74,7 +72,7 @@ class Header:
             or self._among([*self.values("tumor_sample"), *re.findall(r"Derived=([^,>]+)", pedigree)])
             or ([1] if sage_pair else [])
             or (rest if len(rest) == 1 else [])
-            or [i for i in rest if _TUMOUR.search(_stem(self.samples[i]))]
+            or [i for i in rest if is_tumour(_stem(self.samples[i]))]
             or (listed if len(listed) == 1 or len(self.samples) > 2 else [])
             or ([0] if len(self.samples) == 1 and not self.values("normal_sample") else [])
         )
@@ -91,7 +89,7 @@ class Header:
 
     def has_tumour(self, chosen: Collection[str] = ()) -> bool:
         """Whether a column is declared or named as a tumour."""
-        named = any(_TUMOUR.search(_stem(name)) for name in self.samples)
+        named = any(is_tumour(_stem(name)) for name in self.samples)
         return named or bool(self._among([*chosen, *self.values("tumor_sample")]))
 
     def sample_id(self, column: int | None, known: Collection[str] = ()) -> str:

@@ -18,6 +18,8 @@ Row = dict[str, Any]
 Genotype = dict[str, str]
 
 _BASES = re.compile(r"[ACGTN]+")
+# Without a genotype, this much support in the normal makes a variant germline.
+_GERMLINE_READS, _GERMLINE_SHARE = 5, 0.25
 _VARSCAN_STATUS = {"1": "germline", "2": "somatic", "3": "germline"}
 
 
@@ -85,7 +87,7 @@ class _Calls:
                 "chrom": chrom,
                 **allele._asdict(),
                 "filter": filters,
-                "origin": _origin(info, normal, index),
+                "origin": _origin(info, normal, in_normal, index),
                 "normal_depth": in_normal.depth,
                 "normal_alt_count": in_normal.alt,
                 "context": info.get("TNC", ""),
@@ -188,11 +190,12 @@ def _carries(genotype: Genotype, index: int) -> bool | None:
     return str(index + 1) in alleles if alleles else None
 
 
-def _origin(info: dict[str, str], normal: Genotype, index: int) -> str:
+def _origin(info: dict[str, str], normal: Genotype, reads: Support, index: int) -> str:
     if status := _VARSCAN_STATUS.get(info.get("SS", "")):
         return status
     if "SOMATIC" in info:
         return "somatic"
-    if _carries(normal, index):
+    called = _carries(normal, index)
+    if called or (called is None and reads.alt >= max(_GERMLINE_READS, _GERMLINE_SHARE * reads.depth)):
         return "germline"
     return "somatic" if normal else "unknown"

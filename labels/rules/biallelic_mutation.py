@@ -7,6 +7,7 @@ import pandas as pd
 
 from labels.cohort import Cohort, load_cohort
 from labels.consequences import PROTEIN_CHANGING
+from labels.copy_number import MIN_PURITY, copy_number_doubt
 from labels.core.errors import UsageError
 from labels.core.files import as_list
 from labels.inputs import Inputs
@@ -43,7 +44,7 @@ HIT_COLUMNS = [
 
 
 class Settings(GeneSettings):
-    min_purity_monoallelic: Fraction = 0.3
+    min_purity_monoallelic: Fraction = MIN_PURITY
     min_purity_no_lof: Fraction = 0.15
 
 
@@ -111,16 +112,14 @@ def call_gene(hits: list[Hit], tumour: Any, unseen: str | None, settings: Settin
     if unseen or not tumour.sequenced:
         why = unseen if tumour.sequenced else "not in the mutation files"
         return Call("not_sequenced", len(hits) or float("nan"), "; ".join(filter(None, [described, why])))
-    lowest = settings.min_purity_monoallelic if hits else settings.min_purity_no_lof
-    if tumour.purity < lowest:
-        doubt = f"purity {tumour.purity:g} is under {lowest:g}"
-    elif hits and tumour.purity_failed:
-        doubt = "the caller could not fit a purity"
-    elif hits and tumour.flat:
-        doubt = "the whole copy-number profile is flat"
+    if hits:
+        doubt = copy_number_doubt(
+            tumour.purity, tumour.purity_failed, tumour.flat, settings.min_purity_monoallelic
+        )
     else:
-        return Call("monoallelic" if hits else "no_lof", len(hits), described)
-    return Call("low_purity", len(hits), "; ".join(filter(None, [described, doubt])))
+        doubt = copy_number_doubt(tumour.purity, False, False, settings.min_purity_no_lof)
+    reason = "low_purity" if doubt else "monoallelic" if hits else "no_lof"
+    return Call(reason, len(hits), "; ".join(filter(None, [described, doubt])))
 
 
 def _why_not_counted(variants: pd.DataFrame) -> pd.Series:
