@@ -12,6 +12,7 @@ from labels.core.errors import UsageError
 from labels.core.files import PathLike, Sources, as_list
 from labels.core.outputs import OutputFolder
 from labels.core.progress import note, warn
+from labels.core.report import Report
 from labels.genome import Assay, Build
 from labels.inputs import Inputs
 from labels.mechanisms.assays import Assays
@@ -21,7 +22,7 @@ from labels.mechanisms.screening import Screening, screen_cohort
 from labels.readers.columns import ColumnNames
 from labels.rules import fusion
 from labels.rules.base import GeneSettings, RuleSettings
-from labels.screen_report import mechanism_counts, screen_report, summary_line
+from labels.screen_report import fill_report, mechanism_counts, summary_line
 
 
 def screen_genes(
@@ -56,13 +57,14 @@ def screen_genes(
     purity_column: ColumnNames = None,
     show: Sequence[str] | None = None,
     pictures: int = 6,
+    simulated: bool = False,
     out: PathLike | None = None,
 ) -> pd.DataFrame:
     """Say of each tumour, gene and mechanism whether it is ``found``, ``absent`` or ``not_assessed``.
 
-    ``biomarker`` is a built-in name or a TOML file. Inputs are paths, folders, DataFrames or lists of them, and
-    mean what the options of ``labels screen`` do. Returns the rows of evidence.tsv; with ``out``, also writes
-    that file, findings.tsv and report.html, which draws the tumours in ``show`` and ``pictures`` others.
+    ``biomarker`` is a built-in name or a TOML file. Inputs are paths, folders, DataFrames or lists of them,
+    and mean what the options of ``labels screen`` do. Returns the rows of evidence.tsv; with ``out``, also
+    writes that file, findings.tsv and report.html, which draws the tumours in ``show`` and ``pictures`` more.
     """
     given = dict(locals())
     inputs, assays = Inputs(**_fields_of(Inputs, given)), Assays(**_fields_of(Assays, given))
@@ -72,9 +74,7 @@ def screen_genes(
             f"The biomarker {settings.name} names no genes to screen.\nGive one that does, such as hr-genes."
         )
     if not any(map(as_list, (mutations, germline, segments, sv, bam, methylation, expression))):
-        raise UsageError(
-            "There is nothing to screen.\nGive --mutations, --segments, --sv, --bam, --methylation or --expression."
-        )
+        raise UsageError("There is nothing to screen.\nGive --mutations, --segments or another input.")
     recorded = {"biomarker": settings.model_dump(mode="json"), **inputs.options(), **assays.options()}
     files = (
         inputs.files()
@@ -93,9 +93,9 @@ def screen_genes(
         _say(screening)
         if folder:
             findings = findings_table(screening.samples, screening.findings)
-            screen_report(screening, findings, settings, inputs, as_list(show), pictures).save(
-                folder.path("report.html")
-            )
+            report = Report(f"Screen: {settings.name}", lead=summary_line(screening), simulated=simulated)
+            fill_report(report, screening, findings, settings, inputs, as_list(show), pictures)
+            report.save(folder.path("report.html"))
             _write(screening, findings, folder)
     return screening.evidence
 

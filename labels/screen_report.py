@@ -13,7 +13,7 @@ _MOST_ROWS = 20_000
 
 
 def mechanism_counts(evidence: pd.DataFrame) -> pd.DataFrame:
-    """Tumours by mechanism. With several genes, a tumour is absent if it is so at each gene that anyone was assessed at."""
+    """Tumours by mechanism. Of several genes, those at which nobody was assessed are left aside."""
     rank = evidence["status"].map({"found": 0, "not_assessed": 1, "absent": 2})
     flags = evidence[["mechanism", "sample_id"]].assign(rank=rank, single=evidence["biallelic"] != "yes")
     ever = (rank != 1).groupby([evidence["mechanism"], evidence["gene"]]).transform("any")
@@ -41,28 +41,32 @@ def summary_line(screening: Screening) -> str:
     if screening.cohort is None:
         return f"{(evidence['status'] == 'found').sum():,} of {tumours:,} tumours have a {genes} fusion."
     lost = _lost(evidence)
+    unsettled = (evidence["status"] == "found") & (evidence["biallelic"] == "unknown")
+    open_hits = set(evidence.loc[unsettled & (evidence["role"] == "inactivating"), "sample_id"])
     everyone, by_mutation = (
         set(lost["sample_id"]),
         set(lost.loc[lost["mechanism"] == "somatic_lof", "sample_id"]),
     )
     return (
         f"{len(everyone):,} of {tumours:,} tumours have lost {genes}: {len(by_mutation):,} with a somatic "
-        f"loss-of-function variant and {len(everyone - by_mutation):,} by another route."
+        f"loss-of-function variant and {len(everyone - by_mutation):,} by another route. "
+        f"In {len(open_hits - everyone):,} more, a hit was found and the other allele's state is unknown."
     )
 
 
-def screen_report(
+def fill_report(
+    report: Report,
     screening: Screening,
     findings: pd.DataFrame,
     settings: GeneSettings,
     inputs: Inputs,
     show: Sequence[str],
     pictures: int,
-) -> Report:
+) -> None:
     from labels.pictures.gallery import add_gene_pictures, add_tumour_pictures
 
     evidence = screening.evidence
-    report = Report(f"Screen: {settings.name}", lead=summary_line(screening))
+
     for line in screening.warnings:
         report.warning(line)
     report.heading("Mechanisms")
@@ -82,7 +86,8 @@ def screen_report(
     shown = shown.loc[order.sort_values(["common", "weak"], kind="stable").index]
     columns = ["sample_id", "gene", "mechanism", "alteration", "verdict", "biallelic", "detail"]
     report.text(
-        f"{min(len(shown), _MOST_ROWS):,} of the {len(findings):,} rows of findings.tsv, which also has those set aside, LOH and low expression."
+        f"{min(len(shown), _MOST_ROWS):,} of the {len(findings):,} rows of findings.tsv, "
+        "which also has those set aside, LOH and low expression."
     )
     if len(shown):
         report.table(shown[columns].head(_MOST_ROWS))
@@ -101,4 +106,3 @@ def screen_report(
     report.items(screening.remarks)
     report.heading("Thresholds")
     report.facts({name: value for name, value in settings.screen if value != {}})
-    return report

@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 
@@ -14,3 +15,9 @@ def import_openvino() -> Any:
     if limit := os.environ.get("ONEDNN_MAX_CPU_ISA"):
         os.environ.setdefault("OV_CPU_MAX_ISA", limit)
     return importlib.import_module("openvino")
+
+
+def cache_root() -> Path:
+    """Where converted networks are kept: GENOSLIDE_CACHE, or the user's cache folder."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "genoslide")
+    return Path(os.environ.get("GENOSLIDE_CACHE") or default)

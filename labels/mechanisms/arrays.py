@@ -12,7 +12,7 @@ from labels.genome import canonical_chroms
 from labels.mechanisms.settings import ScreenSettings
 from labels.readers.measurements import FEATURE_COLUMNS, genes_named, read_measurements
 
-# Infinium probes in the promoter's CpG island. BRCA1's are those by which TCGA (Nature 2011) called silencing.
+# Infinium probes in the promoter's CpG island that published studies have called silencing by.
 PROBES = {
     "BRCA1": ["cg04658354", "cg08993267", "cg19088651", "cg19531713"],
     "RAD51C": ["cg02118635", "cg10487724", "cg24099023", "cg27221688"],
@@ -20,7 +20,7 @@ PROBES = {
 
 
 class PromoterProbes:
-    """Tells which probes lie in each gene's promoter: by list, else by position, else by the table's symbols."""
+    """Tells which probes lie in each gene's promoter: by list, else by position, else by symbol."""
 
     def __init__(self, genes: Sequence[Gene], settings: ScreenSettings, manifests: Sources = None) -> None:
         self.genes, self.settings = genes, settings
@@ -42,7 +42,8 @@ class PromoterProbes:
                 table.source,
                 problem="it has neither ddPCR counts nor a beta value known to lie in the promoter of "
                 + listing(gene.symbol for gene in self.genes),
-                fix="Give the array's manifest as --probes, or list the probes under [screen.probes] in the biomarker file.",
+                fix="Give the array's manifest as --probes, "
+                "or list the probes under [screen.probes] in the biomarker file.",
             )
         return betas
 
@@ -59,7 +60,7 @@ class PromoterProbes:
         for sample, gene, median, count in summary.itertuples(index=False):
             if count:
                 status = "found" if median >= threshold else "absent"
-                detail = f"array: median beta {median:.2f} over {count} promoter probe(s), positive from {threshold:g}"
+                detail = f"array: median beta {median:.2f} of {count} probe(s), cut-off {threshold:g}"
             else:
                 status, detail = (
                     "not_assessed",
@@ -72,7 +73,7 @@ class PromoterProbes:
         chosen = (
             features["feature"].str.replace(r"_[TB][CO]\d+$", "", regex=True).map(self._listed)
         )  # EPIC v2 adds a suffix.
-        chosen = chosen.fillna("").astype("str")
+        chosen = chosen.astype("str").fillna("")
         unlisted = [gene for gene in self.genes if gene.symbol not in (PROBES | self.settings.probes)]
         if (features["pos"] != "").any():
             chroms, positions = (

@@ -1,7 +1,7 @@
 """The inputs that only the screen reads, and whose each of their ids is."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from labels.mechanisms.consensus import merge_calls
 from labels.mechanisms.reads import Pair
 from labels.readers.alignments import Alignments
 from labels.readers.junctions import Junction
+from labels.readers.naming import is_normal
 from labels.readers.structural import StructuralVariants
-from labels.readers.vcf import _NORMAL
 from labels.tumours import Tumours
 
 _ROLE_ENDING = re.compile(
@@ -61,7 +61,7 @@ class Roster:
     def add(
         self, kind: str, names: Iterable[str], fallbacks: Mapping[str, str] | None = None
     ) -> dict[str, str]:
-        """Each name's sample id. A name that matches no tumour may match by its fallback, such as its file's name."""
+        """Each name's sample id. One that matches no tumour may match by its fallback, its file's name."""
         names, fallbacks = list(dict.fromkeys(names)), fallbacks or {}
         if not names:
             return {}
@@ -87,12 +87,12 @@ class Roster:
         own = [call._replace(sample_id=ids[call.sample_id]) for call in calls.calls if call.sample_id in ids]
         return merge_calls(own, window_bp), set(ids.values())
 
-    def pairs(self, files: Sequence[Alignments], given_normals: Sequence[Alignments]) -> dict[str, Pair]:
-        """Each tumour's reads, with its patient's normal. A file's names can say that it is a normal."""
-        known = self.tumours.join(file.names[0] for file in files).matched
-        normals = [
-            file for file in files if any(map(_NORMAL.search, file.names)) and file.names[0] not in known
-        ]
+    def pairs(
+        self, files: Sequence[Alignments], given_normals: Sequence[Alignments], known: Collection[str]
+    ) -> dict[str, Pair]:
+        """Each tumour's reads and its normal's. A file named as a normal is one, unless it is a ``known`` tumour."""
+
+        normals = [file for file in files if any(map(is_normal, file.names)) and file.names[0] not in known]
         files = [file for file in files if file not in normals]
         normals += given_normals
         ids = self.add(

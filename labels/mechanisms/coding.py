@@ -59,7 +59,7 @@ def germline_variants(locus: Locus, variants: Iterable[Variant], tested: Collect
 
 
 def _germline(locus: Locus, variant: Variant) -> Finding | None:
-    """ClinVar or the user's list decides; failing both, a rare variant that truncates the protein or breaks splicing."""
+    """ClinVar or the user's list decides; failing both, a rare loss-of-function variant counts."""
     gene, settings = locus.gene, locus.settings
     if variant.pathogenic or variant.listed:
         return variant.finding("hit", "on the pathogenic list" * variant.listed)

@@ -44,8 +44,8 @@ class Databases:
                 elif kind == "clinvar":
                     variant.clinvar = info.get("CLNSIG", variant.clinvar)
                 elif not isnan(score := annotated.splice_score(info, {}, alts[index], [locus.gene.symbol])):
-                    if not (variant.splice_source == source and variant.splice_score > score):
-                        variant.splice_score, variant.splice_source = score, source
+                    earlier = variant.splice_score if variant.splice_source == source else 0
+                    variant.splice_score, variant.splice_source = max(score, earlier), source
 
 
 def _checked(kind: str, path: Path) -> Header:

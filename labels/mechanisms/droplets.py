@@ -21,7 +21,8 @@ def assign_genes(wells: pd.DataFrame, genes: Sequence[Gene], source: str) -> pd.
     if len(wells) and (named == "").all():
         raise InputError(
             source,
-            problem=f"no target ({listing(wells['assay'].unique())}) names {listing(gene.symbol for gene in genes)}",
+            problem=f"no target ({listing(wells['assay'].unique())}) "
+            f"names {listing(gene.symbol for gene in genes)}",
             fix="Put the gene's symbol in each target's name, or add a column `gene`.",
         )
     return wells.assign(gene=named)[named != ""]

@@ -38,7 +38,7 @@ class Located(NamedTuple):
 
 
 def measured(calls: pd.DataFrame, name: str, missing: str) -> Assessment:
-    """From rows of sample_id, status and detail: found if any measurement is, absent only if one is and none failed."""
+    """From rows of sample_id, status and detail: found if any measurement is, absent only if all are."""
     by_sample: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for sample, status, detail in zip(
         *(calls[column].tolist() for column in ("sample_id", "status", "detail")), strict=True

@@ -15,7 +15,7 @@ from labels.readers.measurements import genes_named, read_measurements
 
 
 def read_expression(sources: Sources, genes: Sequence[Gene], columns: Sequence[str] = ()) -> pd.DataFrame:
-    """sample, gene, feature and value. ``columns`` are ``NAME`` or ``GENE=NAME``, for names without a symbol."""
+    """sample, gene, feature and value. ``columns`` are ``NAME`` or ``GENE=NAME``."""
     pairs = (text.rpartition("=") for text in columns)
     chosen = {column_key(name): gene or genes[0].symbol for gene, _, name in pairs}
 
@@ -32,7 +32,7 @@ def read_expression(sources: Sources, genes: Sequence[Gene], columns: Sequence[s
         if values.empty:
             raise InputError(
                 table.source,
-                problem=f"no row or column holds values of {listing(columns or [gene.symbol for gene in genes])}",
+                problem=f"no row or column holds {listing(columns or [gene.symbol for gene in genes])}",
                 fix="Name it after the gene, or give its name as --expression-column.",
             )
         # Files are on scales of their own, so each is ranked apart.
@@ -61,6 +61,7 @@ def call_low(values: pd.DataFrame, settings: ScreenSettings) -> pd.DataFrame:
         else:
             # Ties at the cut-off, such as zero counts, are low unless most tumours share them.
             status = "found" if row["value"] <= row["cut_off"] and row["value"] < row["median"] else "absent"
-            detail += f"; the lowest {settings.low_expression_quantile:.0%} of {row['tumours']:,} tumours reach {row['cut_off']:.3g}"
+            lowest = f"{settings.low_expression_quantile:.0%} of {row['tumours']:,} tumours"
+            detail += f"; the lowest {lowest} reach {row['cut_off']:.3g}"
         rows.append((row["sample_id"], row["gene"], status, detail))
     return pd.DataFrame(rows, columns=["sample_id", "gene", "status", "detail"])

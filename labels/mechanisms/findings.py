@@ -69,7 +69,7 @@ class Verdict(NamedTuple):
     detail: str
 
     def given(self, by_reads: "Verdict | None") -> "Verdict":
-        """The caller's verdict beside that of the tumour's reads. Either can show that a variant is absent."""
+        """The caller's verdict beside that of the reads. Either can show that a variant is absent."""
         if by_reads is None:
             return self
         return Verdict(

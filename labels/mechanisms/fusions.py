@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from labels.builds import settle_build
-from labels.cohort import _on_build as on_build
-from labels.cohort import gene_models
+from labels.cohort import gene_models, on_build
 from labels.core.errors import UsageError, listing
 from labels.core.files import as_list
 from labels.core.samples import read_samples
@@ -14,12 +13,13 @@ from labels.inputs import Inputs
 from labels.mechanisms.assays import Roster
 from labels.mechanisms.evidence import Located, evidence_table
 from labels.mechanisms.findings import Assessment, Finding, Standing, Verdict, absent, exon_list, not_assessed
-from labels.mechanisms.rearrangements import UNSEARCHED, in_gene, keeps_start, kept_exons
+from labels.mechanisms.partners import in_gene
+from labels.mechanisms.rearrangements import UNSEARCHED, keeps_start, kept_exons
 from labels.mechanisms.screening import Screening
 from labels.readers.junctions import Breakend, Junction
 from labels.readers.mutations import read_mutations
 from labels.readers.structural import StructuralVariants, read_structural_variants
-from labels.tumours import Tumours
+from labels.tumours import Joined, Tumours
 
 if TYPE_CHECKING:
     from labels.rules.fusion import Settings
@@ -31,10 +31,10 @@ def screen_fusions(settings: "Settings", inputs: Inputs, sv_complete: bool = Fal
         raise UsageError(f"The biomarker {settings.name} needs --sv.")
     calls = read_structural_variants(inputs.sv, tumour_sample=as_list(inputs.tumour_sample))
     genes, facts = _genes(settings, inputs, calls)
-    tumours, sequenced = _cohort(inputs)
-    roster = Roster(tumours.sheet, tumours.cases)
+    joined = _cohort(inputs)
+    roster = Roster(joined.tumours.sheet, joined.tumours.cases)
     junctions, searched = roster.junctions(calls, settings.screen.breakpoint_window_bp)
-    searched |= sequenced if sv_complete or settings.screen.sv_complete else set()
+    searched |= joined.sequenced if sv_complete or settings.screen.sv_complete else set()
     samples = roster.samples().assign(purity=float("nan"))
 
     def otherwise(sample: str) -> Verdict:
@@ -48,16 +48,15 @@ def screen_fusions(settings: "Settings", inputs: Inputs, sv_complete: bool = Fal
     )
 
 
-def _cohort(inputs: Inputs) -> tuple[Tumours, set[str]]:
-    tumours = Tumours(read_samples(inputs.samples))
-    called = read_mutations(
-        inputs.mutations, [], tumour_sample=inputs.tumour_sample, columns=inputs.mutation_column
+def _cohort(inputs: Inputs) -> Joined:
+    joined = Joined(Tumours(read_samples(inputs.samples)))
+    joined.add_calls(
+        read_mutations(
+            inputs.mutations, [], tumour_sample=inputs.tumour_sample, columns=inputs.mutation_column
+        )
     )
-    sequenced = set(tumours.enrol(called.samples).values())
-    rows = tumours.sheet.rows
-    names = rows["sample_id"].mask(rows["sample_id"] == "", rows["patient_id"])
-    ids = tumours.add(names[rows["sample_id"] != ""])[1] | tumours.add(names)[1]
-    return tumours, sequenced | {ids[name] for name in names[rows["sequenced"] == "yes"] if name in ids}
+    joined.add_sheet()
+    return joined
 
 
 def _genes(
@@ -69,7 +68,7 @@ def _genes(
     named = {call.caller for call in calls.calls if call.gene1 or call.gene2}
     if unplaced and any(call.caller not in named for call in calls.calls):
         raise UsageError(
-            f"The structural variant calls do not name genes, and {listing(unplaced)} has no built-in model.\n"
+            f"The SV calls do not name genes, and there is no built-in model of {listing(unplaced)}.\n"
             "Give --gtf, or a [[models]] table in the biomarker file."
         )
     if len(unplaced) == len(models) or not any(call.pos1 for call in calls.calls):

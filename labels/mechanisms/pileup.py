@@ -64,7 +64,8 @@ class Support:
         return bool(share ** (self.alt_forward + self.alt_reverse) < _STRAND_BIAS_P)
 
     def __str__(self) -> str:
-        return f"{self.alt} of {self.depth} fragments ({self.alt_forward} forward, {self.alt_reverse} reverse reads)"
+        strands = f"{self.alt_forward} forward, {self.alt_reverse} reverse reads"
+        return f"{self.alt} of {self.depth} fragments ({strands})"
 
 
 class Pileup:

@@ -16,7 +16,7 @@ from labels.mechanisms.settings import ScreenSettings
 from labels.mechanisms.variants import Variant, variant_name
 from labels.readers.alignments import Alignments, Window
 
-# Coverage is judged over the coding exons and this much of each intron, which holds the conserved splice bases.
+# Coverage is judged over the coding exons and this much of each intron: the conserved splice bases.
 _COVERAGE_MARGIN_BP = 8
 _PHASING_BP = 1000
 _GERMLINE_FRACTION = 0.25
@@ -43,7 +43,7 @@ def pile_up(file: Alignments, chrom: str, windows: Sequence[Window], settings: S
 
 
 def review_reads(locus: Locus, sample: str, pair: Pair, called: Sequence[Variant]) -> Review:
-    """Measure coverage, check each called variant, look for others, and phase those that lie close together."""
+    """Measure coverage, check each called variant, look for others, and phase neighbours."""
     gene, settings = locus.gene, locus.settings
     if not pair.tumour.has(gene.chrom):
         return Review(not_assessed(f"{pair.tumour.path.name} has no chromosome {gene.chrom}"))
@@ -86,9 +86,10 @@ def _coverage(locus: Locus, sample: str, tumour: Pileup) -> Review:
     thin = [
         exon for exon, depth in depths.items() if (depth >= needed).mean() < settings.min_covered_fraction
     ]
-    detail = f"reads cover {(overall >= needed).mean():.0%} of the coding exons and their junctions at depth {needed} (median {np.median(overall):g})"
+    share = (overall >= needed).mean()
+    detail = f"reads cover {share:.0%} of the coding exons at depth {needed} (median {np.median(overall):g})"
     detail += f", thin in {exon_list(thin)}" if thin else ""
-    if (overall >= needed).mean() < settings.min_covered_fraction:
+    if share < settings.min_covered_fraction:
         return Review(not_assessed(detail), rows)
     if Annotator(gene, locus.cohort.reference).reference is None:
         return Review(not_assessed(f"{detail}, but searching them needs --reference"), rows)

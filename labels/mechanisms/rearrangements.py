@@ -1,6 +1,6 @@
 """What a structural variant does to a gene: intragenic deletions, and every other break."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from labels.genes import Gene
 from labels.mechanisms.deletions import deletions_within_gene, describe_loss, removes_function
@@ -15,13 +15,14 @@ from labels.mechanisms.findings import (
     not_assessed,
 )
 from labels.mechanisms.locus import Locus
+from labels.mechanisms.partners import Partners, in_gene
 from labels.readers.junctions import Breakend, Junction
 
 UNSEARCHED = "not in the structural variant files (see --sv-complete)"
 
 
 def structural_variants(
-    locus: Locus, junctions: Iterable[Junction], searched: Collection[str] | None, partners: Sequence[Gene]
+    locus: Locus, junctions: Iterable[Junction], searched: Collection[str] | None, partners: Partners
 ) -> tuple[Assessment, Assessment]:
     """Intragenic deletions, then rearrangements. ``searched`` is None when no SV calls were given."""
     deletions = [found for sample in locus.segments for found in deletions_within_gene(locus, sample)]
@@ -53,10 +54,6 @@ def structural_variants(
         Assessment(deletions, lambda sample: otherwise(sample, "deletion of exons")),
         Assessment(breaks, lambda sample: otherwise(sample, "disrupting break")),
     )
-
-
-def in_gene(gene: Gene, end: Breakend) -> bool:
-    return end.chrom == gene.chrom and gene.start <= end.pos <= gene.end
 
 
 def keeps_start(gene: Gene, end: Breakend) -> bool:
@@ -130,18 +127,18 @@ def _internal(locus: Locus, junction: Junction) -> Finding:
     return finding
 
 
-def _break(locus: Locus, junction: Junction, end: Breakend, partners: Sequence[Gene]) -> Finding:
+def _break(locus: Locus, junction: Junction, end: Breakend, partners: Partners) -> Finding:
     """A junction that joins part of the gene to something else."""
     gene = locus.gene
     far = junction.second if end is junction.first else junction.first
     facts = [
         f"break in {gene.locate(end.pos)}",
         _what_is_lost(gene, end),
-        f"partner {_partner(far, partners)}",
+        f"partner {partners.describe(far, gene)}",
     ]
     finding = _finding(junction, facts)
     finding.start = finding.end = end.pos
-    # A break can itself cause LOH on the side that it discards; only the side that it keeps tells of the other allele.
+    # A break can itself cause LOH on the side that it discards, so the side that it keeps decides.
     sides = {"+": min(gene.cds_start, end.pos), "-": max(gene.cds_end, end.pos)}
     finding.state = locus.state_across(junction.sample_id, [sides[side] for side in end.strand or "+-"])
     if end.pos > gene.cds_end if gene.strand == "+" else end.pos < gene.cds_start:
@@ -166,9 +163,3 @@ def _what_is_lost(gene: Gene, end: Breakend) -> str:
     if keeps_start(gene, end):
         return f"{lost} lost, start of transcription kept"
     return f"{lost} and the start of transcription lost"
-
-
-def _partner(far: Breakend, partners: Sequence[Gene]) -> str:
-    if model := next((gene for gene in partners if in_gene(gene, far)), None):
-        return f"{model.symbol} {model.locate(far.pos)} ({far})"
-    return f"{far.gene} ({far})" if far.gene else str(far)

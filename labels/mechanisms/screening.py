@@ -20,6 +20,7 @@ from labels.mechanisms.evidence import Located, evidence_table, measured
 from labels.mechanisms.findings import INACTIVATING, ROLES, Assessment, Finding
 from labels.mechanisms.locus import Locus
 from labels.mechanisms.methylation import CALL_COLUMNS, call_methylation
+from labels.mechanisms.partners import Partners
 from labels.mechanisms.reads import Pair, Review, review_reads
 from labels.mechanisms.rearrangements import structural_variants
 from labels.mechanisms.second_hits import settle_second_hits
@@ -66,6 +67,7 @@ class _Data:
     expression: pd.DataFrame
     databases: Databases
     splice_model: SpliceModel | None
+    partners: Partners
 
 
 def screen_cohort(settings: GeneSettings, inputs: Inputs, assays: Assays) -> Screening:
@@ -110,7 +112,8 @@ def _load(settings: GeneSettings, inputs: Inputs, assays: Assays) -> _Data:
     junctions, searched = roster.junctions(calls, settings.screen.breakpoint_window_bp)
     if assays.sv_complete or settings.screen.sv_complete:
         searched.update(cohort.samples.loc[cohort.samples["sequenced"], "sample_id"])
-    pairs = roster.pairs(tumours, normals)
+    profiled = cohort.samples["sequenced"] | cohort.samples["has_segments"]
+    pairs = roster.pairs(tumours, normals, set(cohort.samples.loc[profiled, "sample_id"]))
     methylation, controls = call_methylation(assays, genes, settings.screen, roster)
     low = pd.DataFrame(columns=CALL_COLUMNS)
     if as_list(assays.expression):
@@ -135,6 +138,7 @@ def _load(settings: GeneSettings, inputs: Inputs, assays: Assays) -> _Data:
         low,
         databases,
         model,
+        Partners((builtin_genes(cohort.build) | cohort.genes).values(), inputs.gtf or settings.gtf),
     )
 
 
@@ -167,8 +171,8 @@ def _assess(
     locus: Locus, data: _Data, variants: Sequence[Variant], reviews: Mapping[str, Review]
 ) -> dict[str, Assessment]:
     cohort, symbol = data.cohort, locus.gene.symbol
-    partners = list((builtin_genes(cohort.build) | cohort.genes).values())
-    intragenic, rearranged = structural_variants(locus, data.junctions, data.searched, partners)
+
+    intragenic, rearranged = structural_variants(locus, data.junctions, data.searched, data.partners)
     by_reads = {sample: review.verdict for sample, review in reviews.items()}
     tested = set(cohort.samples.loc[cohort.samples["germline_calls"], "sample_id"])
     methylated = measured(
@@ -215,7 +219,8 @@ def _warnings(data: _Data, findings: Sequence[Located]) -> list[str]:
     )
     if shallow and not data.cohort.assay:
         warnings.append(
-            f"{shallow} splice or non-coding variant(s) are too shallow for a panel. If these are exomes or genomes, give --assay."
+            f"{shallow} splice or non-coding variant(s) are too shallow for a panel. "
+            "If these are exomes or genomes, give --assay."
         )
     if data.pairs and not data.cohort.reference:
         warnings.append(

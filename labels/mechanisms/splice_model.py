@@ -3,13 +3,15 @@
 Only the weights in the ``cispliceai`` wheel are used. Its code needs TensorFlow and is never imported.
 """
 
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from labels.core.errors import UsageError
-from labels.core.runtime import import_openvino
+from labels.core.runtime import cache_root, import_openvino
 
 CONTEXT_BP = 5000  # The network reads this far to each side of a base that it scores.
 REACH_BP = 50
@@ -23,11 +25,14 @@ class SpliceModel:
         package = find_spec("cispliceai")
         if package is None or package.origin is None or find_spec("openvino") is None:
             raise UsageError('--splice-model needs the splice extra: pip install "genoslide[splice]"')
-        weights = Path(package.origin).parent / "data" / "CI-SpliceAI.pb"
+        self._weights = Path(package.origin).parent / "data" / "CI-SpliceAI.pb"
+
+    @cached_property
+    def _network(self) -> Any:
+        """Converting the network takes as long as scoring a dozen variants, so OpenVINO keeps the result."""
         # Scores sit beside a cut-off, so they must not depend on whether the CPU has bf16.
-        self._network = (
-            import_openvino().Core().compile_model(str(weights), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-        )
+        options = {"INFERENCE_PRECISION_HINT": "f32", "CACHE_DIR": str(cache_root() / "splice")}
+        return import_openvino().Core().compile_model(str(self._weights), "CPU", options)
 
     def score(self, left: str, ref: str, alt: str, right: str, *, reverse: bool) -> float:
         """Score ``ref`` to ``alt`` between two flanks of ``FLANK_BP`` bases, all on the forward strand."""

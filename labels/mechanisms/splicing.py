@@ -80,7 +80,7 @@ def _silent_calls(locus: Locus, sample: str) -> Verdict | None:
 
 
 def _effect(locus: Locus, variant: Variant, junction: Junction | None) -> tuple[bool, str]:
-    """Whether a variant is likely to damage the transcript, and on what grounds: ClinVar, a score, or its position."""
+    """Whether a variant is likely to damage the transcript, and why: ClinVar, a score, or its position."""
     cut_off = locus.settings.min_splice_score
     scored = (
         ""
@@ -116,8 +116,9 @@ def _breaks_consensus(gene: Gene, variant: Variant) -> bool:
                 return True
             bases = (allele.ref[at], allele.alt[at])
             ref, alt = bases if gene.strand == "+" else map(reverse_complement, bases)
-            # +3 and +4 vary between healthy donors, so there only the loss of a consensus base counts.
-            if alt not in kept and ref != alt and (ref in kept or junction.offset in (-1, 5)):
+            # Healthy sites often depart from the consensus at +3, +4 and -3, though hardly ever to G at -3.
+            always = junction.offset in (-1, 5) or (junction.offset, alt) == (-3, "G")
+            if alt not in kept and ref != alt and (ref in kept or always):
                 return True
     return False
 

@@ -25,6 +25,10 @@ from labels.rules.base import GeneSettings
 
 _MOST_GENES = 8
 _MOST_PER_TUMOUR = 2
+_GENOME_CAPTION = (
+    "From outside in: distance from each substitution to the one before (1 bp to 100 Mb), "
+    "indels, copy number, structural variants."
+)
 
 
 def add_gene_pictures(report: Report, screening: Screening) -> None:
@@ -33,7 +37,7 @@ def add_gene_pictures(report: Report, screening: Screening) -> None:
         if one.finding.found and one.finding.start:
             by_gene[one.gene].append(one)
     for symbol in sorted(by_gene, key=lambda symbol: -len(by_gene[symbol]))[:_MOST_GENES]:
-        caption = f"Hits in {symbol}. Introns are shortened; bars below the gene are deletions and internal rearrangements."
+        caption = f"Hits in {symbol}. Introns are shortened; bars below the gene are structural changes."
         report.figure(gene_picture(screening.genes[symbol], by_gene[symbol]), caption)
 
 
@@ -63,7 +67,7 @@ def add_tumour_pictures(
         return
     report.heading("Tumours")
     report.text(
-        f"{len(samples)} tumour(s) are drawn, rarer mechanisms first. --show SAMPLE and --pictures N draw others."
+        f"{len(samples)} tumour(s) are drawn, rare mechanisms first. --show and --pictures draw others."
     )
     rearranged = [
         sample
@@ -84,8 +88,8 @@ def add_tumour_pictures(
             drawn = genome_picture(
                 cohort.build, whole[sample], cohort.profile(sample), junctions, list(screening.genes.values())
             )
-            caption = "From outside in: distance from each substitution to the one before (1 bp to 100 Mb), indels, copy number, structural variants."
-            report.figure(drawn, caption, raster=True)
+
+            report.figure(drawn, _GENOME_CAPTION, raster=True)
 
 
 def _verdict(one: Located) -> str:
@@ -95,7 +99,7 @@ def _verdict(one: Located) -> str:
 
 
 def _most_telling(findings: Sequence[Located]) -> list[str]:
-    """A tumour of each mechanism in turn, bi-allelic ones first. Ordinary loss-of-function variants come last."""
+    """A tumour of each mechanism in turn, bi-allelic ones first. Ordinary variants come last."""
     plain = {
         (one.finding.sample_id, one.finding.allele) for one in findings if one.mechanism == "somatic_lof"
     }

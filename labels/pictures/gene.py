@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from labels.core import plots
 from labels.genes import Gene
 from labels.mechanisms.evidence import Located
-from labels.mechanisms.rearrangements import in_gene, keeps_start, kept_exons
+from labels.mechanisms.partners import in_gene
+from labels.mechanisms.rearrangements import keeps_start, kept_exons
 from labels.readers.junctions import Breakend, Junction
 
 COLOURS = {

@@ -90,7 +90,7 @@ class Alignments:
             raise InputError(
                 self.path,
                 problem=f"its reads at {contig}:{start}-{end} cannot be decoded ({error})",
-                fix="Copy the file again and index it anew. A CRAM needs the --reference that it was written with.",
+                fix="Copy and index it again. A CRAM needs the --reference that it was written with.",
             ) from error
 
     def _open(self) -> Any:

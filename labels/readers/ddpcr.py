@@ -140,6 +140,6 @@ def _pair_channels(table: Table, rows: pd.DataFrame, methylated_channel: str) ->
         wells["well"],
         counted & wells[list(_COUNTS)].isna().any(axis=1),
         "well {value} lacks a methylated or an unmethylated count",
-        "Export both channels, with TargetType or with targets named `... methylated` and `... unmethylated`.",
+        "Export both channels, with TargetType or with `methylated` and `unmethylated` in the targets.",
     )
     return wells

@@ -34,7 +34,7 @@ _MAX_POSITION = 3e8
 
 @dataclass
 class StructuralVariants:
-    """``samples`` maps each tumour that was searched, with calls or without, to the name of its own file, if any."""
+    """``samples`` maps each tumour searched, with calls or without, to the name of its own file, if any."""
 
     calls: list[Call] = field(default_factory=list)
     samples: dict[str, str] = field(default_factory=dict)
@@ -156,7 +156,7 @@ def _cbioportal(table: Table) -> pd.DataFrame:
         }
     )
     table.filled(rows["sample_id"])
-    strands = rows["connection"].str.lower().map(CONNECTIONS).fillna("").astype("str")
+    strands = rows["connection"].str.lower().map(CONNECTIONS).astype("str").fillna("")
     for side in "12":
         position = table.numbers(rows["pos" + side], integer=True, low=-1, high=_MAX_POSITION)
         rows["pos" + side] = position.fillna(0).clip(lower=0)

@@ -84,7 +84,7 @@ def _support(fields: list[str], samples: int) -> list[int]:
 
 
 def _columns(header: Header, reads: np.ndarray, chosen: Collection[str], known: Collection[str]) -> Columns:
-    """SV callers rarely say which column is the tumour, but in a somatic file only it has the variant reads."""
+    """SV callers rarely say which column is the tumour, but in a somatic file it has the variant reads."""
     try:
         return header.columns(chosen, known)
     except InputError:

@@ -71,7 +71,7 @@ def call(settings: Settings, inputs: Inputs) -> Result:
         screening = screen_cohort(settings, inputs, Assays())
     elif not as_list(inputs.evidence):
         raise UsageError(
-            f"The biomarker {settings.name} needs --evidence from `labels screen`, or --mutations and --segments."
+            f"The biomarker {settings.name} needs --evidence from `labels screen`, or --mutations."
         )
     evidence = _combined(settings, inputs, screening)
     counted = evidence["mechanism"].isin(settings.mechanisms) & (
@@ -121,7 +121,8 @@ def saved_evidence(
     own = evidence[evidence["gene"].isin(genes) & evidence["mechanism"].isin(mechanisms)]
     if own.empty:
         raise UsageError(
-            f"The evidence has no row about {listing(genes)}.\nMake it with: labels screen --biomarker {settings.name}"
+            f"The evidence has no row about {listing(genes)}.\n"
+            f"Make it with: labels screen --biomarker {settings.name}"
         )
     return own
 
