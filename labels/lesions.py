@@ -26,7 +26,8 @@ _ONE_EVENT_BP = 10
 _LONGEST_GENE_BP = 3_000_000
 _WINDOW_BP = 1_000_000
 _NO_GENE = ["", "Unknown"]
-_SPAN = ["gene", "chrom", "start", "end"]
+_SPAN_TYPES = {"gene": "str", "chrom": "str", "start": "int64", "end": "int64"}
+_SPAN = list(_SPAN_TYPES)
 
 
 @dataclass
@@ -53,7 +54,7 @@ def find_lesions(
     gtf: PathLike | None = None,
     genome: Build | None = None,
 ) -> Lesions:
-    """Read the files for `cases` (patient_id, sample_id). Without `gtf`, genes are placed by their variants."""
+    """Read the files for `cases` (patient_id, sample_id). Without `gtf`, variants place the genes."""
     finder = _Finder(cases, sheet)
     variants = finder.read_variants(mutations) if as_list(mutations) else None
     copies = finder.read_copies(segments) if as_list(segments) else None
@@ -76,12 +77,12 @@ class _Finder:
     def __init__(self, cases: pd.DataFrame, sheet: SampleSheet) -> None:
         self.cases, self.sheet, self.lesions = cases, sheet, Lesions()
         self.clues: list[BuildClue] = []
-        self.spans = [pd.DataFrame(columns=_SPAN)]
+        self.spans: list[pd.DataFrame] = []
 
     def read_variants(self, sources: Sources) -> pd.DataFrame:
         stream = MutationStream(sources, annotations=False, known=self.cases["sample_id"].tolist())
         columns = [*VARIANT_KEY, "gene", "consequence", "origin", "passed", "depth", "alt_count"]
-        kept, self.spans = [], []
+        kept = []
         for chunk in stream:
             chunk = chunk[~chunk["gene"].isin(_NO_GENE)]
             self.spans.append(_spans(chunk))
@@ -133,8 +134,7 @@ class _Finder:
         if gtf:
             return gene_spans(gtf).rename(columns={"symbol": "gene"})
         known = [(g.symbol, g.chrom, g.start, g.end) for g in builtin_genes(build).values()] if build else []
-        spans = _spans(pd.concat([*self.spans, pd.DataFrame(known, columns=_SPAN)]))
-        spans = spans.astype({"gene": "str", "chrom": "str", "start": "int64", "end": "int64"})
+        spans = _spans(pd.concat([*self.spans, pd.DataFrame(known, columns=_SPAN).astype(_SPAN_TYPES)]))
         spans = spans[spans["end"] - spans["start"] < _LONGEST_GENE_BP]
         self.lesions.notes.append(
             f"Without --gtf, {len(spans):,} genes were placed by their variants or built-in models; a "
@@ -173,7 +173,7 @@ def _credibly_deleted(segments: Segments) -> pd.Series:
 
 
 def _overlaps(places: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:
-    """`places` (sample_id, chrom, start, end) with a row for each gene that one touches, or one with no gene."""
+    """`places` (sample_id, chrom, start, end) with a row for each gene touched, or one with no gene."""
     places = places.reset_index(drop=True)
     genes = [pd.Series(dtype="str")]
     for chrom, rows in places.groupby("chrom"):
@@ -210,7 +210,7 @@ def _broken_genes(junctions: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:
 
 
 def _twice_hit(truncating: pd.DataFrame, copies: pd.DataFrame) -> pd.DataFrame:
-    """Truncating variants with LOH, in a segment or between two that both have it; and genes truncated twice."""
+    """Truncating variants with LOH, in a segment or between two that have it; and genes hit twice."""
     variants = (
         truncating[["sample_id", "chrom", "start", "gene"]]
         .rename(columns={"start": "pos"})

@@ -13,7 +13,7 @@ from labels.core.errors import InputError, listing
 from labels.core.files import Source, Sources, expand
 from labels.core.numbers import MISSING
 from labels.core.samples import Join, SampleSheet
-from labels.core.tables import Table, open_table
+from labels.core.tables import YES_NO, Table, open_table
 
 MAX_LEVELS = 60
 # A column with so few distinct numbers is a code, such as a grade or 0 and 1.
@@ -23,7 +23,6 @@ _WIDE, _LEADING = 500, 20
 _SYMBOLS = ("gene", "Hugo_Symbol", "gene_symbol", "gene_name", "symbol")
 _LONG_KEYS = (*_SYMBOLS, "signature", "feature", "probe", "marker")
 _LONG_VALUES = ("value", "beta", "expression", "tpm", "fpkm", "zscore", "fraction", "score")
-_NO = ("0", "no", "n", "false", "f")
 _UNKNOWN = [word for word in MISSING if word.lower() != "none"]
 
 
@@ -39,11 +38,11 @@ class Annotations:
         """Each category as (column, value, who has it). Of a yes and a no, only the yes is worth a test."""
         for column in self.categories:
             values = self.categories[column].dropna()
-            names = sorted(values.unique())
-            if len(names) == 2:
-                names = [name for name in names if name.lower() not in _NO] or names
-            for name in names if values.nunique() > 1 else ():
-                yield str(column), name, values == name
+            meanings = {name: YES_NO.get(name.lower()) for name in sorted(values.unique())}
+            if set(meanings.values()) == {"yes", "no"}:
+                yield str(column), "yes", values.map(meanings) == "yes"
+            elif len(meanings) > 1:
+                yield from ((str(column), name, values == name) for name in meanings)
 
 
 def read_annotations(
@@ -63,7 +62,13 @@ def sheet_annotations(cases: pd.DataFrame, sheet: SampleSheet) -> Annotations:
     columns["site"] = columns["site"].mask(columns["site"] == "", cases["site"])
     table = open_table(pd.DataFrame(columns).assign(sample_id=cases["sample_id"]))
     rows = table.read()
-    return _typed(table, "sample sheet", rows.drop(columns="sample_id"), rows["sample_id"], [])
+    return _typed(
+        table,
+        "sample sheet" if len(sheet.rows) else "predictions",
+        rows.drop(columns="sample_id"),
+        rows["sample_id"],
+        [],
+    )
 
 
 def _read(
@@ -113,7 +118,11 @@ def _id_column(table: Table, rows: pd.DataFrame, cases: pd.DataFrame, sheet: Sam
     """The column that names most cases. One named as an id wins, a sample's before a patient's."""
     for names in (ids.SAMPLE_COLUMNS, ids.PATIENT_COLUMNS):
         column = table.find(*names)
-        if column in rows and (join := sheet.join(rows[column][rows[column] != ""].tolist(), cases)).matched:
+        if (
+            column
+            and column in rows
+            and (join := sheet.join(rows[column][rows[column] != ""].tolist(), cases)).matched
+        ):
             return column, join
     # Numbers could match ids such as 1, 2, 3 by accident, so only a first column may hold numeric ids.
     worded = [c for n, c in enumerate(rows) if n == 0 or rows[c].str.contains("[A-Za-z].*[0-9]").any()]

@@ -14,6 +14,7 @@ from integrate.audit.wording import without_empty_columns
 from labels.core.report import Report, json_script, templates
 
 OUTCOME_NAMES = {"FP": "False positive", "FN": "False negative", "TP": "True positive", "TN": "True negative"}
+_ORDERS = {key: f"Order {name.lower()}" for key, name in ASSAYS.items()}
 _MOST_ANNOTATIONS = 8
 
 
@@ -43,11 +44,11 @@ class CaseBrowser:
             "Explained": cases["explained"].where(cases["outcome"] == "FP", ""),
             "Mechanisms": listed(evidence[evidence["state"] == "explains"], cases, "route", ", "),
             "Other findings": listed(evidence[evidence["state"] == "found"], cases, "route", ", "),
-            "Follow-up": cases["next_assay"].map(ASSAYS).fillna(cases["label_check"].map(CHECKS)).fillna(""),
+            "Follow-up": cases["next_assay"].map(_ORDERS).fillna(cases["label_check"].map(CHECKS)).fillna(""),
         }
         if all(map(str.startswith, cases["sample_id"], cases["patient_id"])):
             del columns["Patient"]
-        if self._pictures:
+        if 0 < len(self._pictures) < len(cases):
             columns["Pictures"] = cases["sample_id"].isin(self._pictures).map({True: "yes", False: "no"})
         return pd.DataFrame(columns)
 
@@ -71,18 +72,21 @@ class CaseBrowser:
             for row in audit.false_negatives.to_dict("records")
         }
         fields = ["sample_id", "patient_id", "outcome", "label", "reason", "call", "fold", "explained"]
-        # Cases share most rows of evidence, so each distinct row is stored once.
-        parts = audit.evidence[["route", "role", "state", "biallelic", "detail"]].astype("str")
-        codes = parts.groupby(list(parts), sort=False).ngroup()
-        by_case = pd.DataFrame(codes.to_numpy().reshape(len(cases), -1), audit.cases["sample_id"])
+        # Cases share most of their evidence, so each distinct finding and detail is stored once.
+        parts = audit.evidence[["route", "role", "state", "biallelic"]].astype("str")
+        kinds = parts.groupby(list(parts), sort=False).ngroup()
+        detail_codes, details = pd.factorize(audit.evidence["detail"])
+        order = pd.Index(audit.cases["sample_id"]).get_indexer(pd.Index(cases["sample_id"]))
         return {
             "links": self._links,
             "outcomeNames": OUTCOME_NAMES,
             **{name: cases[name].tolist() for name in fields},
             "probability": cases["probability"].round(3).tolist(),
             "advice": [verdicts.get(case, "") for case in cases["sample_id"].tolist()],
-            "evidenceRows": parts[~codes.duplicated()].to_numpy().tolist(),
-            "evidence": by_case.loc[cases["sample_id"]].to_numpy().tolist(),
+            "kinds": parts[~kinds.duplicated()].to_numpy().tolist(),
+            "details": details.tolist(),
+            "kindsOf": kinds.to_numpy().reshape(len(cases), -1)[order].tolist(),
+            "detailsOf": detail_codes.reshape(len(cases), -1)[order].tolist(),
             "annotations": self._annotations(),
         }
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # Its `stats` loads on first use; `discover` never needs it, and it takes a quarter second.
 
 from integrate.audit.annotations import Annotations
 from labels.core.errors import InputError
@@ -15,7 +15,7 @@ ALPHA = 0.05
 MAX_COLUMNS = 1000
 MIN_CARRIERS = 3
 _TAIL, _MIN_FOR_TAILS = 0.2, 10
-RATE_COLUMNS = ["found", "assessed", "other_found", "other_assessed"]
+FP_TN_COLUMNS = ["fp_found", "fp_assessed", "tn_found", "tn_assessed"]
 
 
 @cache
@@ -31,22 +31,22 @@ def fisher(found: int, assessed: int, other_found: int, other_assessed: int) -> 
     if not cells.sum(axis=0).all():
         return math.nan, 1.0
     (a, b), (c, d) = cells if cells.all() else cells + cells.sum(axis=1, keepdims=True) / cells.sum()
-    return float(a * d / (b * c)), float(stats.fisher_exact(cells).pvalue)
+    return float(a * d / (b * c)), float(scipy.stats.fisher_exact(cells).pvalue)
 
 
 def mann_whitney(first: pd.Series, second: pd.Series) -> float:
-    return float(stats.mannwhitneyu(first, second).pvalue) if len(first) and len(second) else math.nan
+    return float(scipy.stats.mannwhitneyu(first, second).pvalue) if len(first) and len(second) else math.nan
 
 
 def q_values(p_values: pd.Series) -> pd.Series:
     """Benjamini and Hochberg's adjustment. A test that could not be run stays out of it."""
     tested = p_values.dropna().astype(float)
-    adjusted = stats.false_discovery_control(tested) if len(tested) else []
+    adjusted = scipy.stats.false_discovery_control(tested) if len(tested) else []
     return pd.Series(adjusted, tested.index, dtype=float).reindex(p_values.index)
 
 
-def rates(has: pd.Series, in_group: pd.Series) -> tuple[int, int, int, int]:
-    """The `RATE_COLUMNS`. `has` holds the assessed tumours; `in_group` says which side each tumour is on."""
+def rates_of(has: pd.Series, in_group: pd.Series) -> tuple[int, int, int, int]:
+    """Found and assessed in the group, then outside it. `has` holds only the assessed tumours."""
     both = has.index.intersection(in_group.index)
     carriers, side = has[both].to_numpy(bool), in_group[both].to_numpy(bool)
     return int(carriers[side].sum()), int(side.sum()), int(carriers[~side].sum()), int((~side).sum())
@@ -67,10 +67,10 @@ def enrichment(tables: Sequence[Annotations], in_group: pd.Series) -> pd.DataFra
     for table in tables:
         refuse_wide(table)
         for column, value, has in (*table.levels(), *_tails(table)):
-            counts = rates(has, in_group)
+            counts = rates_of(has, in_group)
             if counts[1] and counts[3] and counts[0] + counts[2] >= MIN_CARRIERS:
                 rows.append((table.name, column, value, *counts, *fisher(*counts)))
-    found = pd.DataFrame(rows, columns=["table", "column", "value", *RATE_COLUMNS, "odds_ratio", "p_value"])
+    found = pd.DataFrame(rows, columns=["table", "column", "value", *FP_TN_COLUMNS, "odds_ratio", "p_value"])
     found["q_value"] = q_values(found["p_value"])
     return found.sort_values(["p_value", "column", "value"], ignore_index=True)
 

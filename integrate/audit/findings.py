@@ -67,6 +67,21 @@ def marks(audit: Audit) -> list[dict]:
         }
         for row in _varied(audit.enriched, _MOST_MARKS).to_dict("records")
     ]
+    pooled = audit.metrics["any_mechanism"]
+    if (
+        pooled["p_value"] < ALPHA
+        and pooled["odds_ratio"] > 1
+        and all(pooled["fp_found"] != row["fp_found"] for row in found if row["kind"] == "explanation")
+    ):
+        kind = "those assayed in both groups"
+        found.append(
+            {
+                **pooled,
+                "name": "Any explaining mechanism",
+                "kind": kind,
+                "test": f"p = {small(pooled['p_value'])}",
+            }
+        )
     return sorted(found, key=lambda row: row["p_value"])
 
 
@@ -106,7 +121,9 @@ def _cohort_methods(audit: Audit, external: bool, include: list[str]) -> Iterato
         yield f"with {joined(include)}"
     yield f"were compared with {biomarker} labels using genoslide {version('genoslide')}."
     if len(audit.set_aside):
-        yield f"Another {len(audit.set_aside):,}, in-sample or without a definite label or call, were left out."
+        yield (
+            f"Another {len(audit.set_aside):,}, in-sample or without a definite label or call, were left out."
+        )
     if len(positive := cases["probability"][cases["call"] == "positive"]):
         yield f"The lowest probability called positive was {positive.min():.3f}."
     if len(assessed := audit.mechanisms[audit.mechanisms[["fp_assessed", "tn_assessed"]].any(axis=1)]):
@@ -119,8 +136,8 @@ def _test_methods(audit: Audit) -> Iterator[str]:
         "A false positive counted as explained if it had a bi-allelic inactivating event or promoter "
         "methylation; low expression, LOH alone and missense or in-frame changes with LOH did not suffice."
     )
-    if defining := audit.cases["defined_by"].iloc[0]:
-        yield f"Mechanisms that defined the label ({joined(list(map(mechanism_name, defining.split(','))))}) were not counted."
+    if defining := [mechanism_name(name) for name in audit.cases["defined_by"].iloc[0].split(",") if name]:
+        yield f"Mechanisms that defined the label ({joined(defining)}) were not counted."
     yield (
         "Each mechanism's rate in false positives was compared with that in true negatives, among the "
         "tumours assessed for it, by Fisher's exact test, and probabilities by the Mann-Whitney U test "

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from integrate.audit.contrasts import mann_whitney
+from integrate.audit.contrasts import FP_TN_COLUMNS, fisher, mann_whitney, rates_of
 from labels.core import stats
 from labels.core.outputs import FORMAT_VERSION
 
@@ -24,45 +24,52 @@ def metrics_for(cases: pd.DataFrame, truth: pd.Series) -> dict[str, stats.Estima
     return found
 
 
-def audit_metrics(cases: pd.DataFrame, rates: pd.DataFrame) -> dict[str, Any]:
+def audit_metrics(cases: pd.DataFrame, evidence: pd.DataFrame, rates: pd.DataFrame) -> dict[str, Any]:
     """The contents of metrics.json.
 
     `revised` makes every tumour with a mechanism positive, so a true negative can become a false negative.
     `revised_false_positives_only` is the paper's reckoning, which can only flatter the model.
     """
     labelled, explained = cases["label"] == "positive", cases["explained"] == "yes"
+    counts = counts_of(cases["outcome"])
+    usable = rates[(rates["role"] == "inactivating") & (rates["verdict"] != "defines_label")]
+    lopsided = usable["tn_assessed"] * counts["FP"] < _EVEN_ENOUGH * usable["fp_assessed"] * counts["TN"]
     return {
         "format_version": FORMAT_VERSION,
         "as_labelled": metrics_for(cases, labelled),
         "revised": metrics_for(cases, cases["revised_outcome"].isin(["TP", "FN"])),
         "revised_false_positives_only": metrics_for(cases, labelled | explained),
         "counts": {
-            "as_labelled": counts_of(cases["outcome"]),
+            "as_labelled": counts,
             "revised": counts_of(cases["revised_outcome"]),
         },
         "explained": int(explained.sum()),
-        "bias": _bias(cases, rates),
+        "bias": _bias(usable[lopsided & (usable["fp_found"] > 0)], counts["TN"]),
+        "any_mechanism": _any_mechanism(cases, evidence[evidence["route"].isin(usable["route"][~lopsided])]),
         "probabilities": _probabilities(
             cases["probability"][explained], cases["probability"][cases["outcome"] == "TP"]
         ),
     }
 
 
-def _bias(cases: pd.DataFrame, rates: pd.DataFrame) -> str | None:
-    counts = counts_of(cases["outcome"])
-    used = rates[
-        (rates["role"] == "inactivating") & (rates["fp_found"] > 0) & (rates["verdict"] != "defines_label")
-    ]
-    lopsided = used[used["tn_assessed"] * counts["FP"] < _EVEN_ENOUGH * used["fp_assessed"] * counts["TN"]]
+def _any_mechanism(cases: pd.DataFrame, evidence: pd.DataFrame) -> dict[str, float]:
+    """Mechanisms pooled, as each may be too rare to test. `evidence` has those assayed on both sides."""
+    assessed = evidence[evidence["state"] != "not_assessed"]
+    found = (assessed["state"] == "explains").groupby(assessed["sample_id"]).any()
+    counts = rates_of(found, cases[cases["label"] == "negative"].set_index("sample_id")["outcome"] == "FP")
+    return dict(zip([*FP_TN_COLUMNS, "odds_ratio", "p_value"], [*counts, *fisher(*counts)], strict=True))
+
+
+def _bias(lopsided: pd.DataFrame, true_negatives: int) -> str | None:
     if lopsided.empty:
         return None
     most = lopsided["tn_assessed"].max()
     who, few = ("mostly", f"at most {most:,}") if most else ("only", "none")
     return (
         f"The revised metrics are biased upwards: {who} false positives were assayed for "
-        f"{', '.join(lopsided['route'])}, and {few} of the {counts['TN']:,} true negatives. A true negative "
-        "with the same mechanism is a miss that goes unseen, so sensitivity and accuracy are optimistic; "
-        "precision is not. Assay a random sample of true negatives to measure the bias."
+        f"{', '.join(lopsided['route'])}, and {few} of the {true_negatives:,} true negatives. A true "
+        "negative with the same mechanism is a miss that goes unseen, so sensitivity and accuracy are "
+        "optimistic; precision is not. Assay a random sample of true negatives to measure the bias."
     )
 
 

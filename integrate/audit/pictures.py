@@ -14,7 +14,7 @@ from labels.core.tables import open_table
 
 # Base64 adds a third, and mail servers commonly stop at 20 to 25 MB.
 BUDGET_BYTES, _LARGEST_BYTES = 12_000_000, 3_000_000
-_KINDS = ("heatmap", "top_tiles")
+_KINDS = ("heatmap", "top_tiles", "overview")
 _SIGNATURES = {b"\xff\xd8\xff": "image/jpeg", b"\x89PNG": "image/png"}
 _FIRST = {"FP": 0, "FN": 1, "TP": 2, "TN": 3}
 
@@ -52,7 +52,9 @@ def _embed(slides: list[dict], root: Path, notes: list[str]) -> Pictures:
                 "can be mailed. The rest are in the folder of explanations."
             )
             break
-        shown = {kind: _picture(root, slide[kind]) for kind in _KINDS if slide[kind]}
+        # The plain slide is worth its bytes only where someone has to judge the case.
+        kinds = _KINDS if slide["outcome"] in ("FP", "FN") else _KINDS[:2]
+        shown = {kind: _picture(root, slide[kind]) for kind in kinds if slide[kind]}
         unreadable += [slide[kind] for kind, picture in shown.items() if not picture]
         if any(shown.values()):
             pictures[slide["sample_id"]].append({"slide_id": slide["slide_id"], **shown})

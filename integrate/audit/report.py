@@ -6,6 +6,7 @@ from markupsafe import Markup
 from integrate.audit import figures, findings
 from integrate.audit.annotations import Annotations
 from integrate.audit.browser import CaseBrowser
+from integrate.audit.contrasts import FP_TN_COLUMNS
 from integrate.audit.figures import figure_path
 from integrate.audit.followup import ASSAYS, CHECKS
 from integrate.audit.mechanisms import VERDICTS
@@ -16,9 +17,8 @@ from labels.core.outputs import OutputFolder
 from labels.core.plots import GREEN, ORANGE
 from labels.core.report import Report, templates
 
-_RATES = ["fp_found", "fp_assessed", "tn_found", "tn_assessed"]
 _GROUPS = ("False positives", "True negatives")
-_MOST_BARS = 10
+_MOST_BARS, _MOST_VECTOR_COLUMNS = 10, 150
 _GREENS = (GREEN, "#00664a", "#35b8a6", "#1b7f8c", "#6aa84f", "#3d6b2c")
 
 
@@ -86,7 +86,7 @@ def _false_positive_parts(audit: Audit) -> list[tuple[str, int, str]]:
 
 
 def _rate_columns(rows: pd.DataFrame) -> dict[str, object]:
-    counts = rows[_RATES].to_numpy().tolist()
+    counts = rows[FP_TN_COLUMNS].to_numpy().tolist()
     return {
         _GROUPS[0]: [share(*row[:2]) for row in counts],
         _GROUPS[1]: [share(*row[2:]) for row in counts],
@@ -99,7 +99,12 @@ def _mechanisms(report: Report, audit: Audit, folder: OutputFolder) -> None:
     report.heading("Mechanisms")
     if oncoprint := figures.oncoprint(audit):
         caption = "A column is a tumour. White was never assessed, which is not the same as absent."
-        report.figure(oncoprint, caption, save_as=figure_path(folder, "oncoprint"))
+        report.figure(
+            oncoprint,
+            caption,
+            raster=len(audit.having("FP")) > _MOST_VECTOR_COLUMNS,
+            save_as=figure_path(folder, "oncoprint"),
+        )
     report.text(
         "A mechanism matters only if it is rarer in true negatives. Rates are among the tumours assessed for "
         "it; an inactivating event counts when it hits both alleles."
@@ -108,7 +113,7 @@ def _mechanisms(report: Report, audit: Audit, folder: OutputFolder) -> None:
     roles = rates["role"].map({"inactivating": "Explanation", "candidate": "Candidate", "support": "Support"})
     columns = {"Mechanism": rates["route"].map(sentence), "Counts as": roles, **_rate_columns(rates)}
     columns["Verdict"] = rates["verdict"].map(VERDICTS)
-    columns["One allele only"] = [
+    columns["Found, not bi-allelic"] = [
         f"{fp:,} FP, {tn:,} TN" if fp or tn else ""
         for fp, tn in zip(rates["fp_one_allele"], rates["tn_one_allele"], strict=True)
     ]
@@ -117,7 +122,8 @@ def _mechanisms(report: Report, audit: Audit, folder: OutputFolder) -> None:
         report.table(without_empty_columns(pd.DataFrame(columns)[assessed]))
     if not assessed.all():
         report.text(
-            f"Never assessed in a false positive or a true negative: {joined(rates['route'][~assessed].tolist())}."
+            "Never assessed in a false positive or a true negative: "
+            f"{joined(rates['route'][~assessed].tolist())}."
         )
 
 
@@ -154,7 +160,7 @@ def _annotations(report: Report, audit: Audit, folder: OutputFolder) -> None:
     if not (best := audit.enriched.head(_MOST_BARS)).empty:
         names = list(map(finding, best["column"], best["value"]))
         remarks = [f"q = {small(q)}" for q in best["q_value"]]
-        chart = figures.rate_chart(names, best[_RATES].to_numpy(), remarks, _GROUPS)
+        chart = figures.rate_chart(names, best[FP_TN_COLUMNS].to_numpy(), remarks, _GROUPS)
         report.figure(chart, "The strongest enrichments.", save_as=figure_path(folder, "enrichment"))
     columns = {"Table": rows["table"], "Finding": list(map(finding, rows["column"], rows["value"]))}
     report.table(pd.DataFrame({**columns, **_rate_columns(rows), "q": rows["q_value"]}))

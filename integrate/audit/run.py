@@ -35,12 +35,6 @@ _CASE_COLUMNS = [
     *("revised_outcome", "candidates", "support", "ruled_out", "not_assessed", "next_assay", "label_check"),
     *("biomarker", "reason", "defined_by", "derived_from_model"),
 ]
-_RATE_NAMES = {
-    "found": "fp_found",
-    "assessed": "fp_assessed",
-    "other_found": "tn_found",
-    "other_assessed": "tn_assessed",
-}
 
 
 def audit_predictions(
@@ -95,14 +89,14 @@ def _audit(cohort: Cohort, sources: Sources, sheet: SampleSheet, tables: list[An
     return Audit(
         cases=cases[_CASE_COLUMNS],
         mechanisms=rates,
-        enrichment=enrichment(tables, negatives["outcome"] == "FP").rename(columns=_RATE_NAMES),
+        enrichment=enrichment(tables, negatives["outcome"] == "FP"),
         next_assays=assays,
         false_negatives=rechecked,
         set_aside=cohort.set_aside[
             ["patient_id", "sample_id", "label", "probability", "call", "reason", "why"]
         ],
         evidence=evidence,
-        metrics=audit_metrics(cases, rates),
+        metrics=audit_metrics(cases, evidence, rates),
         notes=cohort.notes,
     )
 

@@ -12,7 +12,7 @@ from labels.core.tables import YES_NO, open_table
 
 
 def read_cases(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
-    """The cases in order of their ids. `label` and `call` follow from `outcome`; `probability` may be missing."""
+    """The cases by id. `label` and `call` follow from `outcome`; `probability` may be missing."""
     parts = []
     for source in stage_files(sources, "cases.tsv"):
         table = open_table(source, [ANY_ID, "outcome", "explained"], what="table of audited cases")
@@ -36,6 +36,6 @@ def read_cases(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
 
 
 def has_mechanism(cases: pd.DataFrame) -> pd.Series:
-    """Labelled negative, yet shown to have lost the gene. Another tool may list mere findings as mechanisms."""
+    """Labelled negative, yet shown to have lost the gene."""
     missed = (cases["outcome"] == "TN") & (cases["revised_outcome"] == "FN")
     return missed | ((cases["outcome"] == "FP") & (cases["explained"] == "yes"))

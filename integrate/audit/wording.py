@@ -31,6 +31,8 @@ def sentence(text: str) -> str:
 
 def finding(column: str, value: str) -> str:
     """`low E-cadherin`, or `lobular (histology)`."""
+    if value == "yes":
+        return column.replace("_", " ")
     if value in ("low", "high"):
         return f"{value} {column}"
     return (f"{value} ({column})" if re.search("[A-Za-z]{6}", value) else f"{column}: {value}").replace(

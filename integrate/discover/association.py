@@ -8,7 +8,6 @@ come from a saddlepoint approximation instead (Dey et al., Am J Hum Genet 2017).
 import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
-from scipy.stats import rankdata
 
 from labels.core.stats import Z95
 
@@ -32,9 +31,9 @@ def design(burdens: pd.DataFrame) -> np.ndarray:
 def associate(
     features: np.ndarray, outcome: np.ndarray, covariates: np.ndarray, binary: bool
 ) -> pd.DataFrame:
-    """A row for each row of `features`, which has a column for each tumour and NaN where one was not measured.
+    """A row for each row of `features`, which has a column a tumour and NaN where one was not measured.
 
-    `effect` is an odds ratio for binary features. Others are ranked, and it is the shift in percentile points.
+    `effect` is an odds ratio for binary features. Others are ranked, and it is a shift in percentiles.
     """
     step = max(1, _BLOCK_CELLS // len(outcome))
     complete = _null_model(np.ones((1, len(outcome)), dtype=bool), outcome, covariates)
@@ -93,8 +92,14 @@ def _associate(
 
 
 def _percentiles(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    ranks = rankdata(np.where(known, values, np.inf), axis=1)
-    return (ranks - 0.5) * (known * 100 / np.maximum(known.sum(axis=1, keepdims=True), 1))
+    """Mid-ranks along each row, 0 where unknown. SciPy's `rankdata` sorts stably, which is slower."""
+    values = np.where(known, values, np.inf)
+    order = values.argsort(axis=1) + np.arange(0, values.size, values.shape[1])[:, None]
+    ascending = values.take(order)
+    starts = np.flatnonzero(np.c_[np.ones(len(values), dtype=bool), ascending[:, 1:] != ascending[:, :-1]])
+    ties = np.diff(starts, append=values.size)
+    values.put(order, np.repeat(starts % values.shape[1] + ties / 2, ties))
+    return values * (known * 100 / np.maximum(known.sum(axis=1, keepdims=True), 1))
 
 
 def _solve(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from integrate.audit.annotations import Annotations
+from integrate.audit.wording import finding
 from labels import Lesions
 
 # Each kind of lesion, with the inputs that a tumour needs to be assessed for it.
@@ -50,16 +51,13 @@ def lesion_families(lesions: Lesions, tumours: pd.Index, min_carriers: int) -> I
         assessed = tumours
         for source in needs:
             assessed = assessed.intersection(lesions.burden[source].index)
-        hits = lesions.hits[kind][lesions.hits[kind]["sample_id"].isin(assessed)]
-        carriers = hits["gene"].value_counts()
-        genes = carriers.index[carriers >= min_carriers].sort_values()
-        hits = hits[hits["gene"].isin(genes)]
+        column = assessed.get_indexer(pd.Index(lesions.hits[kind]["sample_id"]))
+        row, genes = pd.factorize(lesions.hits[kind]["gene"][column >= 0], sort=True)
         values = np.zeros((len(genes), len(assessed)), dtype=bool)
-        values[
-            genes.get_indexer(pd.Index(hits["gene"])), assessed.get_indexer(pd.Index(hits["sample_id"]))
-        ] = True
+        values[row, column[column >= 0]] = True
+        common = np.bincount(row, minlength=len(genes)) >= min_carriers
         counted = {source: lesions.hits[_COUNTED[source]] for source in needs}
-        yield Family(kind, "", genes, values, _burdens(lesions, assessed, needs), counted)
+        yield Family(kind, "", genes[common], values[common], _burdens(lesions, assessed, needs), counted)
 
 
 def table_families(
@@ -80,7 +78,7 @@ def table_families(
         )
     listed = table.categories.index.intersection(tumours).sort_values()
     levels = {
-        f"{column}: {value}": has.astype(float).reindex(listed) for column, value, has in table.levels()
+        finding(column, value): has.astype(float).reindex(listed) for column, value, has in table.levels()
     }
     levels = {name: has for name, has in levels.items() if has.sum() >= min_carriers}
     if levels:

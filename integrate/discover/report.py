@@ -32,13 +32,16 @@ def name_of(row: dict) -> str:
 
 def answer(findings: pd.DataFrame, fdr: float) -> str:
     if findings.empty:
-        return "Nothing could be tested. That takes an unexplained false positive, a true negative and a recurrent feature."
+        return (
+            "Nothing could be tested. That takes an unexplained false positive, a true negative and a "
+            "recurrent feature."
+        )
     found, best = int((findings["significant"] == "yes").sum()), findings.head(1).to_dict("records")[0]
     figures = f"{_side(best, 'fp')} against {_side(best, 'tn')}, q = {small(best['q_value'])}"
     return (
-        f"{found or 'None'} of {counted(len(findings), 'feature')} set{'s' if found < 2 else ''} the unexplained "
-        f"false positives apart from the true negatives, at a false discovery rate of {100 * fdr:g}%. The "
-        f"{'strongest' if found else 'nearest'} is {name_of(best)}: {figures}."
+        f"{found or 'None'} of {counted(len(findings), 'feature')} set{'s' if found < 2 else ''} the "
+        "unexplained false positives apart from the true negatives, at a false discovery rate of "
+        f"{100 * fdr:g}%. The {'strongest' if found else 'nearest'} is {name_of(best)}: {figures}."
     )
 
 
@@ -70,8 +73,8 @@ def write_report(
         report.heading("Findings")
         report.text(
             f"The first {min(len(findings), _TABLE_ROWS):,}; findings.tsv has them all. These are leads to "
-            "confirm in another cohort: an association can come from subtype, purity or hospital. Effects are "
-            "odds ratios (OR) or, for measurements, shifts in percentile points, with 95% intervals."
+            "confirm in another cohort: an association can come from subtype, purity or hospital. Effects "
+            "are odds ratios (OR) or, for measurements, shifts in percentile points, with 95% intervals."
         )
         report.table(_table(findings.head(_TABLE_ROWS)))
         _carriers(report, findings, is_fp, lesions)
@@ -189,11 +192,11 @@ def _methods(findings: pd.DataFrame, is_fp: pd.Series, lesions: Lesions, setting
     own = "Deletions and structural variants were adjusted for their own number in each tumour. "
     return (
         f"{counted(is_fp.sum(), 'unexplained false positive')} were compared with "
-        f"{counted((~is_fp).sum(), 'true negative')}, one tumour a patient. Each of {len(findings):,} features "
-        f"present in at least {settings['min_carriers']} of them was tested, among the tumours assessed for it, "
-        f"by a two-sided logistic score test with saddlepoint p-values{adjusted}. "
-        f"{own if lesions.burden.keys() - {'mutations'} else ''}Measurements were ranked first. "
-        f"The false discovery rate was held at {100 * settings['fdr']:g}% by the Benjamini-Hochberg procedure, "
-        "run apart for each kind of lesion and each table at an equal share of that rate, and counting at "
-        "each p-value only the genes with enough carriers to reach it."
+        f"{counted((~is_fp).sum(), 'true negative')}, one tumour a patient. Each of {len(findings):,} "
+        f"features present in at least {settings['min_carriers']} of them was tested, among the tumours "
+        f"assessed for it, by a two-sided logistic score test with saddlepoint p-values{adjusted}. "
+        f"{own if lesions.burden.keys() - {'mutations'} else ''}Measurements were ranked first. The false "
+        f"discovery rate was held at {100 * settings['fdr']:g}% by the Benjamini-Hochberg procedure, run "
+        "apart for each kind of lesion and each table at an equal share of that rate, and counting at each "
+        "p-value only the genes with enough carriers to reach it."
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.special import bdtrc
 
 from integrate.audit.annotations import read_annotations
@@ -86,7 +87,11 @@ def discover_features(
         if folder:
             from integrate.discover.report import write_report
 
-            folder.table("findings.tsv", findings)
+            # Arrow turns so many floats into text several times faster than pandas' CSV writer.
+            floats = (
+                findings.select_dtypes("float").astype("double[pyarrow]").astype(pd.ArrowDtype(pa.string()))
+            )
+            folder.table("findings.tsv", findings.assign(**floats))
             folder.summary = {
                 "tests": len(findings),
                 "significant": int((findings["significant"] == "yes").sum()),
@@ -151,7 +156,7 @@ def _test(family: Family, is_fp: pd.Series) -> pd.DataFrame:
 def _retest_leads(family: Family, outcome: np.ndarray, rows: pd.DataFrame) -> None:
     """Test the likeliest genes again, each against a burden that leaves it out.
 
-    Where lesions are few, as on a panel or for deletions, a gene is much of the burden and would hide behind it.
+    Where lesions are few, as on a panel, a gene is much of the burden and would hide behind it.
     """
     carriers = rows[["fp_total", "tn_total"]].to_numpy(int)
     crude = bdtrc(carriers[:, 0] - 1, carriers.sum(axis=1), outcome.mean())

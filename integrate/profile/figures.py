@@ -109,7 +109,7 @@ def lesions_by_type(traits: Sequence[Trait], positive: pd.Series) -> Figure | No
     shares = 100 * pd.crosstab([worst["case"].map(positive), worst["gene"]], worst["rank"], normalize="index")
     shares = shares.drop(columns=len(rank), errors="ignore")
     totals = shares.sum(axis=1).unstack(0, fill_value=0).reindex(columns=[True, False], fill_value=0)
-    genes = totals[totals.any(axis=1)].sort_values([True, False], ascending=False).index[:_MOST_GENES]  # type: ignore[list-item]
+    genes = totals[totals.any(axis=1)].sort_values([True, False], ascending=False).index[:_MOST_GENES]
     height = 0.24 * max(len(genes), 5) + 0.9
     with plots.figure(WIDTH, height, layout=None) as drawn:
         margins = {

@@ -6,7 +6,7 @@ import pandas as pd
 
 from integrate.audit.contrasts import ALPHA
 from integrate.audit.figures import figure_path, rate_chart
-from integrate.audit.wording import share, small, without_empty_columns
+from integrate.audit.wording import joined, share, small, without_empty_columns
 from integrate.profile import figures
 from integrate.profile.traits import SECTIONS, SILENCED_BETA, Trait
 from labels.core.outputs import OutputFolder
@@ -38,6 +38,9 @@ class Profile:
 def _headlines(rows: pd.DataFrame) -> list[dict]:
     """Each section's strongest significant excess in the positive class; a rate, if it has one."""
     excess = rows[(rows["q_value"] < ALPHA) & ((rows["odds_ratio"] > 1) | (rows["auc"] > 0.5))]
+    if (excess["section"] == "burden").any():
+        # More mutations hit every gene more often, so single hits then say nothing of their own.
+        excess = excess[~excess["feature"].str.contains("truncating mutation|missense")]
     best = excess.sort_values("auc", key=pd.Series.notna, kind="stable").drop_duplicates("section")
     best = rows[rows.index.isin(best.index)]
     return (best[best["section"] != "other"] if len(best) > 1 else best).to_dict("records")
@@ -51,8 +54,11 @@ def _side(row: dict, side: str) -> str:
 
 def answer(rows: pd.DataFrame) -> str:
     if not (best := _headlines(rows)):
-        return f"Of {len(rows):,} features, none is significantly more common or higher in the tumours called positive."
-    return f"Tumours called positive stand out for: {'; '.join(row['feature'] for row in best)}."
+        return (
+            f"Of {len(rows):,} features, none is significantly more common or higher in the tumours called "
+            "positive."
+        )
+    return f"Tumours called positive stand out for {joined([row['feature'] for row in best])}."
 
 
 def write_report(profile: Profile, folder: OutputFolder) -> None:
@@ -70,7 +76,10 @@ def write_report(profile: Profile, folder: OutputFolder) -> None:
         }
     )
     report.facts({
-        row["feature"]: f"{_side(row, 'positive')} called positive, against {_side(row, 'negative')}; q = {small(row['q_value'])}"
+        row["feature"]: (
+            f"{_side(row, 'positive')} called positive, against {_side(row, 'negative')}; q = "
+            f"{small(row['q_value'])}"
+        )
         for row in _headlines(rows)
     })  # fmt: skip
     for section, own in rows.groupby("section", sort=False):
@@ -79,12 +88,13 @@ def write_report(profile: Profile, folder: OutputFolder) -> None:
         report.table(_table(own))
     report.heading("Methods")
     report.text(
-        f"{positive.sum():,} tumours called positive were compared with {(~positive).sum():,} called negative, "
-        "among those assessed for each feature: rates by Fisher's exact test and measurements by the "
-        f"Mann-Whitney U test, two-sided, with the Benjamini-Hochberg adjustment over {len(rows):,} tests. "
-        f"The genes were {', '.join(folder.settings['genes'])}. Bi-allelic loss was a truncating variant with "
-        "LOH, two such variants, or a homozygous deletion. A promoter counted as methylated from a beta value "
-        f"of {SILENCED_BETA}. A gene set's score was the mean percentile of its genes' expression."
+        f"{positive.sum():,} tumours called positive were compared with {(~positive).sum():,} called "
+        "negative, among those assessed for each feature: rates by Fisher's exact test and measurements by "
+        f"the Mann-Whitney U test, two-sided, with the Benjamini-Hochberg adjustment over {len(rows):,} "
+        f"tests. The genes were {', '.join(folder.settings['genes'])}. Bi-allelic loss was a truncating "
+        "variant with LOH, two such variants, or a homozygous deletion. A promoter counted as methylated "
+        f"from a beta value of {SILENCED_BETA}. A gene set's score was the mean percentile of its genes' "
+        "expression."
     )
     missing = [
         f"{SECTIONS[key]}: nothing to show. It needs {needs}."
@@ -100,7 +110,10 @@ def _draw(report: Report, section: str, rows: pd.DataFrame, profile: Profile, fo
     rates, measured = rows[is_rate].head(_MOST_BARS), rows[~is_rate].head(_MOST_PANELS)
     if section == "lesions":
         if drawn := figures.lesions_by_type(profile.traits, profile.positive):
-            caption = "A tumour counts once in a gene, under its most damaging lesion. Hypermutated tumours hit any gene more often."
+            caption = (
+                "A tumour counts once in a gene, under its most damaging lesion. Hypermutated tumours hit "
+                "any gene more often."
+            )
             report.figure(drawn, caption, save_as=figure_path(folder, "lesions"))
     elif section != "other" and len(rates):
         remarks = [f"q = {small(q)}" for q in rates["q_value"]]

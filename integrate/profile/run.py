@@ -8,7 +8,7 @@ import pandas as pd
 
 from integrate.audit.annotations import read_annotations
 from integrate.audit.cohort import called_cases
-from integrate.audit.contrasts import fisher, mann_whitney, q_values, rates
+from integrate.audit.contrasts import fisher, mann_whitney, q_values, rates_of
 from integrate.audit.evidence import load_evidence
 from integrate.profile import traits as kinds
 from integrate.profile.traits import SECTIONS, Trait
@@ -77,7 +77,8 @@ def profile_classes(
         positive = cases.set_index("sample_id")["call"] == "positive"
         if positive.nunique() < 2:
             raise UsageError(
-                "Every tumour has the same call, so there are no classes to compare.\nCheck --predictions and --include."
+                "Every tumour has the same call, so there are no classes to compare.\n"
+                "Check --predictions and --include."
             )
         traits, expressed, betas = _gather(cases, sheet, inputs, settings, notes)
         profile = _compare(traits, positive)
@@ -148,7 +149,7 @@ def _compare(traits: Sequence[Trait], positive: pd.Series) -> pd.DataFrame:
 def _row(trait: Trait, positive: pd.Series) -> dict[str, Any]:
     named = {"section": trait.section, "feature": trait.name, "source": trait.source}
     if trait.is_rate:
-        counts = rates(trait.values, positive)
+        counts = rates_of(trait.values, positive)
         odds_ratio, p_value = fisher(*counts)
         return {
             **named,

@@ -33,8 +33,10 @@ SECTIONS = {
 _TOPICS = {
     "msi": r"^(msi|mmr)( status| class| score)?$|microsatellite|msisensor|mantis",
     "burden": r"\btmb\b|mutation(al)? (burden|rate|load|count|density)|hypermutated",
-    "immune": r"immun(e|ity)|leu[ck]ocyte|lymphocyte|\b(t|b|nk) cells?\b|macrophage|interferon|cytolytic|\btils?\b",
+    "immune": r"immun(e|ity)|leu[ck]ocyte|lymphocyte|\b(t|b|nk) cells?\b"
+    r"|macrophage|interferon|cytolytic|\btils?\b",
 }
+_METHYLATED = "yes|pos|(hyper)?methylated|silenced"
 _LESION_TYPES = {
     "biallelic_loss": ("bi-allelic loss", ("mutations", "segments")),
     "deletion": ("homozygous deletion", ("segments",)),
@@ -113,7 +115,10 @@ def silencing_traits(betas: dict[str, pd.Series]) -> Iterator[Trait]:
         if not values.between(0, 1).all():
             raise InputError(
                 "--methylation",
-                problem=f"{gene} has values from {values.min():.3g} to {values.max():.3g}, which are not beta values",
+                problem=(
+                    f"{gene} has values from {values.min():.3g} to {values.max():.3g}, which are not beta "
+                    "values"
+                ),
                 fix="Give beta values between 0 and 1, or pass the table as --annotations.",
             )
         yield Trait(
@@ -130,7 +135,7 @@ def annotation_traits(table: Annotations, genes: Collection[str]) -> Iterator[Tr
     refuse_wide(table)
     for column, value, has in table.levels():
         section, gene = _topic(column, genes)
-        kind = "promoter methylation" if gene and table.categories[column].nunique() == 2 else ""
+        kind = "promoter methylation" if gene and re.match(_METHYLATED, value.lower()) else ""
         yield Trait(section, finding(column, value), has, table.name, gene, kind)
     for column in map(str, table.numbers):
         yield Trait(_topic(column, genes)[0], column, table.numbers[column].dropna(), table.name)

@@ -18,8 +18,9 @@ def answer(review: Review) -> str:
     before, after = (review.metrics[key]["accuracy"]["value"] for key in ("as_labelled", "reviewed"))
     sources = review.labels["source"]
     return (
-        f"{counted(len(review.worklist), 'case')} reviewed. The verdicts change {counted((sources == 'review').sum(), 'label')} "
-        f"and mechanisms {(sources == 'mechanism').sum():,}, which takes accuracy from {before:.2f} to {after:.2f}."
+        f"{counted(len(review.worklist), 'case')} reviewed. The verdicts change "
+        f"{counted((sources == 'review').sum(), 'label')} and mechanisms "
+        f"{(sources == 'mechanism').sum():,}, which takes accuracy from {before:.2f} to {after:.2f}."
     )
 
 
@@ -29,8 +30,8 @@ def write_report(review: Review, folder: OutputFolder) -> None:
         _verdicts(report, review)
     else:
         report.text(
-            f"Choose a verdict for each case in {FILE} ({', '.join(VERDICTS)}), save it as .xlsx, .csv or .tsv, "
-            "and run this command again with --worklist."
+            f"Choose a verdict for each case in {FILE} ({', '.join(VERDICTS)}), save it as .xlsx, .csv or "
+            ".tsv, and run this command again with --worklist."
         )
         report.table(_readable(review.worklist))
     if folder.settings["blinded"]:
@@ -65,9 +66,10 @@ def _revision(report: Report, review: Review) -> None:
     report.heading("Revised labels")
     changed = review.labels[review.labels["source"] != "original"]
     report.text(
-        f"revised_labels.tsv has {counted(len(review.labels), 'tumour')}, of which {len(changed):,} changed. It can "
-        "be given to `histo train --labels`. These labels depend on the model whose errors prompted them, so "
-        "a model retrained on them needs a new cohort for a fair test, and its report says so."
+        f"revised_labels.tsv has {counted(len(review.labels), 'tumour')}, of which {len(changed):,} "
+        "changed. It can be given to `histo train --labels`. These labels depend on the model whose errors "
+        "prompted them, so a model retrained on them needs a new cohort for a fair test, and its report "
+        "says so."
     )
     if len(changed):
         report.table(_readable(changed[["sample_id", "original_label", "label", "source", "detail"]]))

@@ -49,7 +49,8 @@ def review_cases(
     reading = bool(as_list(worklist))
     if reading and (blinded or controls):
         raise UsageError(
-            "--blinded and --controls shape a new worklist.\nLeave them out when reading one back with --worklist."
+            "--blinded and --controls shape a new worklist.\n"
+            "Leave them out when reading one back with --worklist."
         )
     settings = {"blinded": blinded, "controls": controls, "seed": seed, "simulated": simulated}
     inputs = {"cases": cases, "worklist": worklist, "labels": labels, "samples": samples}
@@ -109,9 +110,10 @@ def _metrics(cases: pd.DataFrame, revised: pd.Series, reading: bool) -> dict[str
         metrics["reviewed"] = metrics_for(cases[kept], revised[kept] == "positive")
         seen, concordant = cases["verdict"] != "", cases["label"] == cases["call"]
         metrics["bias"] = None if seen[concordant].all() else (
-            f"The metrics after review are biased upwards: {(seen & ~concordant).sum():,} of {(~concordant).sum():,} "
-            f"discordant cases were reviewed, but {(seen & concordant).sum():,} of {concordant.sum():,} concordant "
-            "ones. Where the label and the model are wrong together, nobody looked."
+            f"The metrics after review are biased upwards: {(seen & ~concordant).sum():,} of "
+            f"{(~concordant).sum():,} discordant cases were reviewed, but {(seen & concordant).sum():,} of "
+            f"{concordant.sum():,} concordant ones. Where the label and the model are wrong together, "
+            "nobody looked."
         )  # fmt: skip
     return metrics
 

@@ -107,6 +107,6 @@ def read_verdicts(sources: Sources, cases: pd.DataFrame, sheet: SampleSheet) -> 
                 "sample_id",
                 problem,
                 "Restore the id, or give the --cases that this worklist came from.",
-            )  # type: ignore[arg-type]
+            )
         parts.append(rows.assign(sample_id=rows["sample_id"].map(join.matched)))
     return pd.concat(parts, ignore_index=True)[["sample_id", *_TO_FILL]]

@@ -8,8 +8,12 @@ MECHANISMS = (
     *("promoter_methylation", "germline", "low_expression"),
 )
 PAPER_MECHANISMS = {
-    "promoter_methylation": 18, "homozygous_deletion": 3, "intragenic_deletion": 1, "splice": 2, "rearrangement": 1,
-}  # fmt: skip
+    "promoter_methylation": 18,
+    "homozygous_deletion": 3,
+    "intragenic_deletion": 1,
+    "splice": 2,
+    "rearrangement": 1,
+}
 
 
 def predictions(tp=0, fn=0, fp=0, tn=0, seed=0):

@@ -1,7 +1,8 @@
 // The panel for one case. Ids and details are users' text, so they only ever go into textContent.
 (() => {
   const byId = (id) => document.getElementById(id);
-  const data = JSON.parse(byId("case-data").textContent), panel = byId("case");
+  const panel = byId("case");
+  let data; // Parsed at the first click, so that a large report opens at once.
   const make = (tag, className, ...children) => {
     const element = document.createElement(tag);
     element.className = className;
@@ -10,8 +11,10 @@
   };
   const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-  const evidenceOf = (n) => data.evidence[n].map((code) => {
-    const [route, role, state, biallelic, detail] = data.evidenceRows[code];
+  const withoutPrefix = (detail, route) => (detail.startsWith(`${route}: `) ? detail.slice(route.length + 2) : detail);
+
+  const evidenceOf = (n) => data.kindsOf[n].map((kind, row) => {
+    const [route, role, state, biallelic] = data.kinds[kind], detail = data.details[data.detailsOf[n][row]];
     const group = state !== "found" ? state : role === "support" ? "support" : "candidate";
     const alleles = { no: "one allele", unknown: "second allele unknown" }[biallelic];
     return { route, group, detail, tag: state === "found" && role === "inactivating" ? alleles : "" };
@@ -36,7 +39,7 @@
     section.replaceChildren();
     for (const [group, title] of Object.entries(titles)) {
       const rows = evidence.filter((row) => row.group === group).map(({ route, tag, detail }) =>
-        make("li", "", make("b", "", capital(route) + (tag ? ` (${tag})` : "")), " ", make("span", "", detail)));
+        make("li", "", make("b", "", capital(route) + (tag ? ` (${tag})` : "")), " ", make("span", "", withoutPrefix(detail, route))));
       if (rows.length) section.append(make("h3", "", title), make("ul", `evidence ${group}`, ...rows));
     }
     const known = data.annotations.filter(([, values]) => values[n]);
@@ -49,10 +52,11 @@
     section.replaceChildren();
     panel.classList.toggle("pictured", slides.length > 0);
     for (const slide of slides) {
-      for (const [kind, title] of [["heatmap", "Heatmap"], ["top_tiles", "Top tiles"]]) {
+      for (const [kind, title] of Object.entries({ heatmap: "Heatmap", overview: "Slide", top_tiles: "Top tiles" })) {
         if (!slide[kind]) continue;
         const image = Object.assign(new Image(), { src: slide[kind], alt: title });
-        section.append(make("h3", "", `${title} `, make("small", "", slide.slide_id)), image);
+        const name = make("small", "", kind === "heatmap" ? slide.slide_id : "");
+        section.append(make("div", kind, make("h3", "", `${title} `, name), image));
       }
     }
   };
@@ -85,9 +89,12 @@
     [...grid.querySelector("tbody").rows].at(by > 0 ? 0 : -1).click();
   };
 
-  for (const [name, cases] of Object.entries(data.links)) {
-    byId(name).addEventListener("rowclick", (event) => open(cases[event.detail]));
-    byId(name).querySelector("tbody").addEventListener("click", (event) => (current = event.target.closest("tr")));
+  for (const grid of document.querySelectorAll(".clickable")) {
+    grid.addEventListener("rowclick", (event) => {
+      data ??= JSON.parse(byId("case-data").textContent);
+      open(data.links[grid.id][event.detail]);
+    });
+    grid.querySelector("tbody").addEventListener("click", (event) => (current = event.target.closest("tr")));
   }
   byId("case-previous").onclick = () => step(-1);
   byId("case-next").onclick = () => step(1);

@@ -115,6 +115,18 @@ def test_rates_are_among_assessed_cases_by_fishers_test():
     assert rates.loc["splice", "verdict"] == "inconclusive"
 
 
+def test_mechanisms_are_pooled_only_where_both_sides_were_assayed():
+    samples = predictions(fp=3, tn=9)["sample_id"]
+    rows = [(sample, name, "absent") for sample in samples for name in ("splice", "germline")]
+    rows += [
+        ("FP-0", "splice", "found", "yes"),
+        ("FP-1", "germline", "found", "yes"),
+        ("FP-2", "promoter_methylation", "found"),
+    ]
+    pooled = audit_predictions(predictions(fp=3, tn=10), evidence(*rows)).metrics["any_mechanism"]
+    assert list(pooled.values())[:4] == [2, 3, 0, 9]
+
+
 def test_an_empty_cell_never_turns_the_odds_ratio_round():
     assert fisher(0, 70, 1, 500)[0] < 1 < fisher(1, 500, 0, 70)[0]
 

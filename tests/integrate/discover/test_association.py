@@ -47,7 +47,7 @@ def test_with_covariates_it_is_logistic_regressions_score_test():
 
 
 def test_a_measurement_agrees_with_mann_whitney_and_its_effect_is_in_percentiles():
-    values = np.random.default_rng(0).normal(size=1000) - 0.45 * OUTCOME
+    values = np.round(np.random.default_rng(0).normal(size=1000) - 0.45 * OUTCOME, 1)
     found, peer = (
         associate(values[None], OUTCOME, INTERCEPT, False).iloc[0],
         mannwhitneyu(values[:50], values[50:]),

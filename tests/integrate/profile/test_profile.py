@@ -3,7 +3,10 @@ import pandas as pd
 import pytest
 
 from integrate import profile_classes
+from integrate.audit.annotations import read_annotations
+from integrate.profile.traits import annotation_traits
 from labels import GenoslideError
+from labels.core.samples import SampleSheet
 from tests.builders.audits import evidence, predictions, write
 from tests.builders.discovery import maf, mutations, segments
 
@@ -104,3 +107,11 @@ def test_a_users_gene_sets_replace_the_built_in_ones(tmp_path):
 def test_bad_input_is_named(called, data, message):
     with pytest.raises(GenoslideError, match=message):
         profile_classes(called, **data)
+
+
+@pytest.mark.parametrize("words", [("1", "0"), ("TRUE", "FALSE"), ("Methylated", "Unmethylated")])
+def test_only_the_methylated_level_of_a_call_is_a_lesion(words):
+    table = read_annotations(
+        pd.DataFrame({"MLH1.silenced": np.where(SILENCED, *words)}, SAMPLES), CALLED, SampleSheet(), []
+    )[0]
+    assert [trait.values.sum() for trait in annotation_traits(table, ["MLH1"]) if trait.kind] == [16]
