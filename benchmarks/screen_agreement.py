@@ -11,9 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from labels.consequences import LOSS_OF_FUNCTION
 from labels.copy_number import STATE_COLUMNS, CopyState, state_on_chromosome
 from labels.genome import AUTOSOMES
 from labels.mechanisms.consensus import merge_calls
+from labels.readers.mutations import read_mutations
 from labels.readers.segments import read_segments
 from labels.readers.structural import read_structural_variants
 from labels.screen import screen_genes
@@ -95,7 +97,11 @@ def brca_against_riaz(data: Path) -> pd.DataFrame:
         "gene", var_name="patient_id", value_name="code"
     )
     both = ours.merge(theirs, on=["patient_id", "gene"])
-    return both.assign(riaz=both["code"].map(RIAZ))[["patient_id", "gene", "ours", "riaz", "code", "detail"]]
+    older = read_mutations(folder / "firehose.maf.gz", ["BRCA1", "BRCA2"]).variants
+    older = older[older["consequence"].isin(LOSS_OF_FUNCTION)]
+    in_firehose = (both["patient_id"] + both["gene"]).isin(older["sample_id"] + older["gene"])
+    both = both.assign(riaz=both["code"].map(RIAZ), in_firehose=in_firehose)
+    return both[["patient_id", "gene", "ours", "riaz", "in_firehose", "detail"]]
 
 
 def main(data: Path) -> None:

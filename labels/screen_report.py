@@ -6,6 +6,7 @@ import pandas as pd
 
 from labels.core.report import Report
 from labels.inputs import Inputs
+from labels.mechanisms.findings import ROLES
 from labels.mechanisms.screening import Screening
 from labels.rules.base import GeneSettings
 
@@ -71,8 +72,8 @@ def fill_report(
         report.warning(line)
     report.heading("Mechanisms")
     counts = mechanism_counts(evidence)
-    roles = dict(zip(evidence["mechanism"], evidence["role"], strict=True))
-    counts.insert(1, "role", counts["mechanism"].map(roles))
+
+    counts.insert(1, "role", [ROLES.get(name, "defining") for name in counts["mechanism"]])
     report.table(counts)
     report.text(
         "Counts are of tumours. Absent means that an assay covered the gene and showed nothing; "
@@ -80,17 +81,7 @@ def fill_report(
     )
     add_gene_pictures(report, screening)
 
-    report.heading("Findings")
-    shown = findings[(findings["verdict"] != "set_aside") & (findings["mechanism"].map(roles) != "support")]
-    order = shown.assign(common=shown["mechanism"] == "somatic_lof", weak=shown["biallelic"] != "yes")
-    shown = shown.loc[order.sort_values(["common", "weak"], kind="stable").index]
-    columns = ["sample_id", "gene", "mechanism", "alteration", "verdict", "biallelic", "detail"]
-    report.text(
-        f"{min(len(shown), _MOST_ROWS):,} of the {len(findings):,} rows of findings.tsv, "
-        "which also has those set aside, LOH and low expression."
-    )
-    if len(shown):
-        report.table(shown[columns].head(_MOST_ROWS))
+    _add_findings(report, findings)
     add_tumour_pictures(report, screening, settings, inputs, show, pictures)
 
     if len(screening.controls):
@@ -106,3 +97,21 @@ def fill_report(
     report.items(screening.remarks)
     report.heading("Thresholds")
     report.facts({name: value for name, value in settings.screen if value != {}})
+
+
+def _add_findings(report: Report, findings: pd.DataFrame) -> None:
+    """Losses by an unusual route come first. A canonical splice variant is listed only once."""
+    ordinary = findings["mechanism"] == "somatic_lof"
+    again = (findings["mechanism"] == "splice") & findings.duplicated(["sample_id", "gene", "alteration"])
+    support = findings["mechanism"].map(ROLES) == "support"
+    order = pd.DataFrame({"ordinary": ordinary, "weak": findings["biallelic"] != "yes"})
+    order = order[~(again | support | (findings["verdict"] == "set_aside"))]
+    shown = findings.loc[order.sort_values(["ordinary", "weak"], kind="stable").index].head(_MOST_ROWS)
+    report.heading("Findings")
+    report.text(
+        f"{len(shown):,} of the {len(findings):,} rows of findings.tsv, "
+        "which also has LOH, low expression and whatever was set aside."
+    )
+    if len(shown):
+        shown = shown.assign(detail=shown["alteration"] + ": " + shown["detail"])
+        report.table(shown[["sample_id", "gene", "mechanism", "verdict", "biallelic", "detail"]])

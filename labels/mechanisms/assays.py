@@ -90,7 +90,7 @@ class Roster:
     def pairs(
         self, files: Sequence[Alignments], given_normals: Sequence[Alignments], known: Collection[str]
     ) -> dict[str, Pair]:
-        """Each tumour's reads and its normal's. A file named as a normal is one, unless it is a ``known`` tumour."""
+        """Each tumour's reads and its normal's. A name can mark a normal, unless it is ``known``."""
 
         normals = [file for file in files if any(map(is_normal, file.names)) and file.names[0] not in known]
         files = [file for file in files if file not in normals]

@@ -137,7 +137,7 @@ def deletions_within_gene(locus: Locus, sample: str) -> Iterator[Finding]:
 def loss_of_heterozygosity(locus: Locus) -> Assessment:
     states = {sample: locus.state_of_gene(sample) for sample in locus.segments}
     findings = [
-        Finding(sample, "LOH", [state.detail], biallelic="no", state=state)
+        Finding(sample, "one parent's allele lost", [state.detail], biallelic="no", state=state)
         for sample, state in states.items()
         if state.loh
     ]

@@ -157,7 +157,7 @@ def _check(
 ) -> None:
     settings = locus.settings
     in_normal = normal.support(variant.allele) if normal else None
-    variant.remarks.append(f"tumour reads: {support}")
+    variant.remarks.append(f"tumour reads: {support}" if support.depth else "no tumour reads there")
     if in_normal and in_normal.depth >= _MIN_NORMAL_DEPTH:
         variant.remarks.append(f"normal reads: {in_normal.alt} of {in_normal.depth}")
         if in_normal.fraction >= _GERMLINE_FRACTION:

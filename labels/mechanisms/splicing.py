@@ -28,7 +28,7 @@ def splice_variants(locus: Locus, variants: Iterable[Variant], by_reads: Mapping
         if variant.germline or junction is None or abs(junction.offset) > locus.settings.junction_distance_bp:
             continue
         if variant.consequence == "splice_site":
-            findings.append(variant.finding("hit", "canonical splice site"))
+            findings.append(variant.finding("hit", _place(junction)))
         elif not variant.lof or variant.consequence not in PROTEIN_CHANGING:
             damaging, why = _effect(locus, variant, junction)
             if damaging or variant.consequence not in PROTEIN_CHANGING:

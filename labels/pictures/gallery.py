@@ -143,9 +143,9 @@ def _add_tumour(
             )
             pileup = pile_up(screening.pairs[sample].tumour, chrom, [window], settings.screen)
             bases = cohort.reference.fetch(chrom, *window) if cohort.reference else ""
-            report.figure(
-                reads_picture(pileup, chrom, allele, bases), f"Tumour reads at {one.gene} {one.finding.name}."
-            )
+            if pileup.over(allele.start, allele.start):
+                caption = f"Tumour reads at {one.gene} {one.finding.name}."
+                report.figure(reads_picture(pileup, chrom, allele, bases), caption)
 
 
 def _genome_variants(screening: Screening, inputs: Inputs, samples: Sequence[str]) -> dict[str, pd.DataFrame]:

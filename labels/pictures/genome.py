@@ -50,10 +50,10 @@ def genome_picture(
             sector.text(sector.name, r=103, size=7)
             sector.rect(r_lim=(97, 100), color=plots.GREY)
             sector.rect(r_lim=(52, 68), color="#f3f5f7")
-        for gene in (gene for gene in genes if gene.chrom in lengths):
-            circos.get_sector(gene.chrom).text(
-                plots.plain(gene.symbol), x=gene.tss, r=109, size=7, color=plots.RED
-            )
+        for chrom in sorted({gene.chrom for gene in genes} & lengths.keys()):
+            own = sorted((gene for gene in genes if gene.chrom == chrom), key=lambda gene: gene.tss)
+            names = plots.plain(", ".join(gene.symbol for gene in own))
+            circos.get_sector(chrom).text(names, x=own[0].tss, r=109, size=7, color=plots.RED)
         for junction in [j for j in junctions if j.type in _LINKS][:_MOST_LINKS]:
             ends = [(end.chrom, end.pos) for end in (junction.first, junction.second)]
             if all(pos <= lengths.get(chrom, 0) for chrom, pos in ends):

@@ -84,7 +84,7 @@ def reads_picture(pileup: Pileup, chrom: str, allele: Allele, reference: str) ->
         reads[int(at)] for at in np.linspace(0, len(reads), min(len(reads), _MOST_READS), endpoint=False)
     ]
     reference = reference or _commonest_bases(reads, allele, start, end)
-    image = np.array([_row(read, start, reference) for read in shown] or [[0] * len(reference)])
+    image = np.array([_row(read, start, reference) for read in shown])
     colours = {"": "white", **_STRANDS, **_MARKS}
     with plots.figure(4.6, 2.9, layout=None) as figure:
         axes = figure.add_axes((0.03, 0.2, 0.94, 0.7))

@@ -17,12 +17,12 @@ SVTYPE = '##INFO=<ID=SVTYPE,Number=1,Type=String,Description="Type">'
 
 
 def screen(biomarker="cdh1", variants=None, segments=None, **options):
-    """Evidence indexed by sample and mechanism. Variants come with a silent call elsewhere, as in a whole MAF."""
+    """Evidence by sample and mechanism. Variants come with a silent call elsewhere, as in a whole MAF."""
     if variants is not None:
         elsewhere = CDH1.silent(variants[0].sample).but(gene="OTHER", chrom="1")
         options["mutations"] = maf_frame([*variants, elsewhere])
     if segments is not None:
-        options["segments"] = segment_frame(segments)
+        options["segments"] = segment_frame(segments) if isinstance(segments, list) else segments
     evidence = screen_genes(biomarker, **{"genome": "GRCh37", **options})
     return evidence.set_index(["sample_id", "mechanism"]).sort_index()
 
@@ -53,12 +53,13 @@ def bedpe(*junctions):
     """Each junction is (sample, chrom, pos, strand, chrom, pos, strand)."""
     rows = [(c1, p1 - 1, p1, c2, p2 - 1, p2, s1, s2, sample) for sample, c1, p1, s1, c2, p2, s2 in junctions]
     return pd.DataFrame(
-        rows, columns=["chrom1", "start1", "end1", "chrom2", "start2", "end2", "strand1", "strand2", "sample_id"]
+        rows,
+        columns=["chrom1", "start1", "end1", "chrom2", "start2", "end2", "strand1", "strand2", "sample_id"],
     )
 
 
 def write_breakends(path, junctions, samples=("NORMAL", "TUMOR"), source="GRIDSS", reads=(0, 20), prefix=""):
-    """Both mates of each (chrom, pos, strand, chrom, pos, strand), by the bracket rules of the VCF standard."""
+    """Both mates of each (chrom, pos, strand, chrom, pos, strand), in the VCF standard's brackets."""
     records = []
     for number, junction in enumerate(junctions):
         ends = (junction[:3], junction[3:])

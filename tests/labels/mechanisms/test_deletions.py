@@ -5,7 +5,7 @@ from tests.builders.screen import CDH1, bedpe, detail, screen, split_profile, ve
 from tests.builders.segments import Segment, profile
 
 END = 80_000_000
-# CDH1 on GRCh37: exon 2 ends at 68,772,314; exons 3-7 span 68,835,573-68,845,762; exon 8 starts at 68,846,038.
+# CDH1 on GRCh37: exon 2 ends at 68,772,314; exons 3-7 span 68,835,573-68,845,762; exon 8 is at 68,846,038.
 EXONS_3_TO_7 = ("16", 68_835_000, "+", "16", 68_845_900, "-")
 
 

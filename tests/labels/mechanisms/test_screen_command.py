@@ -9,7 +9,8 @@ from tests.builders.segments import profile, write_segments
 from tests.builders.variants import write_reference
 
 MARKUP = "<img src=x onerror=alert(1)>$a$"
-CONTRACT = "homozygous_deletion intragenic_deletion rearrangement splice noncoding promoter_methylation germline low_expression"
+CONTRACT = "homozygous_deletion intragenic_deletion rearrangement splice noncoding"
+CONTRACT += " promoter_methylation germline low_expression"
 
 
 @pytest.fixture(scope="module")
