@@ -61,7 +61,11 @@ def embed_slides(
     device = device_for(precision, device)
     with locked(folder.root, "run" if count == 1 else f"shard-{index}-of-{count}"):
         folder.claim()
-        records = _run(share, device, slurm, jobs)
+        try:
+            records = _run(share, device, slurm, jobs)
+        except InputError:  # a lost job: slides.tsv then shows which slides it left pending
+            summarise(folder, cohort.slides, settings, None)
+            raise
         summarise(folder, cohort.slides, settings, {"slide_mpp": slide_mpp, "regions": as_list(regions)})
     if slide_mpp and (own := sum(record.mpp_from == "file" for record in records)):
         note(f"--slide-mpp was not used for the {own:,} slides whose files state their own resolution.")
@@ -134,5 +138,7 @@ def _run(share: Share, device: str, slurm: Slurm | None, jobs: int) -> list[Slid
     count = max(1, min(jobs if slurm else len(find_devices(device)), len(share.slides)))
     threads = share.threads or (slurm.cpus if slurm else max(1, cpu_count() // count))
     shares = [replace(share, slides=hand, threads=threads) for hand in _deal(share.slides, count)]
+    if slurm:
+        share.settings.source.download()
     results = run_jobs(embed_share, shares, device=device, slurm=slurm, logs=share.out / "slurm")
     return [record for records in results for record in records]

@@ -1,9 +1,12 @@
 """Run a list of jobs here, over this machine's GPUs, or on a Slurm cluster."""
 
+import itertools
 import multiprocessing
 import os
 import shutil
+import subprocess
 import threading
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -13,9 +16,12 @@ from typing import Any, Literal, TypeVar
 
 from histo.hardware import find_devices
 from labels.core.errors import InputError, UsageError, listing
+from labels.core.progress import note
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+QUEUE_CHECK_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -104,8 +110,10 @@ def _run_on_cluster(
     submitted: list[Any] = []
     try:
         submitted = executor.map_array(_run_on_node, [work] * len(jobs), jobs, [device] * len(jobs))
-        errors = {job.job_id: job.exception() for job in submitted}
-        if lost := [name for name, error in errors.items() if error is not None]:
+        note(f"Submitted {len(submitted)} jobs and waiting for them. Their logs are in {folder}.")
+        _wait(submitted, slurm)
+        returned = [job for job in submitted if job.paths.result_pickle.exists() and not job.exception()]
+        if lost := [job.job_id for job in submitted if job not in returned]:
             raise InputError(
                 folder,
                 problem=f"{len(lost)} of {len(jobs)} jobs did not come back: {listing(lost)}",
@@ -122,3 +130,31 @@ def _run_on_cluster(
         # submitit passes jobs through pickles, which must not stay among the results.
         for pickled in folder.glob("*.pkl"):
             pickled.unlink()
+
+
+def _wait(submitted: list[Any], slurm: Slurm) -> None:
+    """Return once every job has a result or has left the queue.
+
+    submitit's own wait asks sacct, and so never ends for a cancelled job on a cluster without accounting.
+    """
+    if slurm.cluster == "local":
+        for job in submitted:
+            job.wait()
+        return
+    in_queue = True
+    for second in itertools.count(1):
+        if all(job.paths.result_pickle.exists() for job in submitted):
+            return
+        if second % QUEUE_CHECK_SECONDS == 0:
+            # One more round after the queue empties lets a shared disk show the last results.
+            if not in_queue:
+                return
+            in_queue = _is_queued(submitted[0].job_id.partition("_")[0])
+        time.sleep(1)
+
+
+def _is_queued(array: str) -> bool:
+    answer = subprocess.run(["squeue", "--noheader", "--jobs", array], capture_output=True, text=True)
+    if answer.returncode:  # Slurm has forgotten the jobs, or is too busy to answer
+        return "Invalid job id" not in answer.stderr
+    return bool(answer.stdout.strip())

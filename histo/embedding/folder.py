@@ -109,13 +109,17 @@ class FeatureFolder:
         try:
             ours = "fingerprint" in read_attrs(path)
         except InputError:
-            ours = self.qc_path(slide_id).exists()
+            ours = self.has_features(slide_id)
         if not ours:
             raise InputError(
                 path,
                 problem="the file is already there, and `histo embed` did not write it",
                 fix="Move it away, or choose another --out.",
             )
+
+    def has_features(self, slide_id: str) -> bool:
+        """Whether some run of ours left a feature file for the slide."""
+        return feature_path(self.root, slide_id).exists() and self.qc_path(slide_id).exists()
 
     def is_finished(self, slide_id: str, fingerprint: str | None) -> bool:
         """Whether the slide's feature file is whole and was made from the same inputs."""

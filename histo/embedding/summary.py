@@ -27,9 +27,15 @@ def as_table(records: Iterable[SlideRecord]) -> pd.DataFrame:
 
 
 def summarise(
-    folder: FeatureFolder, slides: Mapping[str, Path], settings: EmbedSettings, given: Mapping[str, Any]
+    folder: FeatureFolder,
+    slides: Mapping[str, Path],
+    settings: EmbedSettings,
+    given: Mapping[str, Any] | None,
 ) -> None:
-    """Describe the whole folder. run.json is written only once none of `slides` is pending."""
+    """Describe the whole folder. run.json is written only once none of `slides` is pending.
+
+    `given` holds the further options that it records, and is None after a run that was cut short.
+    """
     with folder.summary_lock():
         records = folder.records()
         for slide_id, path in slides.items():
@@ -43,7 +49,7 @@ def summarise(
             write_tsv(partial, table)
         with folder.staged(folder.root / "report.html") as partial:
             _page(folder, table, settings).save(partial)
-        if not (table["status"] == "pending").any():
+        if given is not None and not (table["status"] == "pending").any():
             run = run_record("histo embed", {**settings.options(), **given}, {})
             run["inputs"] = {"slides": done[["path", "fingerprint"]].to_dict("records")}
             run["summary"] = table["status"].value_counts().to_dict()

@@ -115,6 +115,8 @@ class _Worker:
             # An overlapping shard may have finished it while this one waited for the lock.
             if slide and grid and not self.folder.is_finished(record.slide_id, record.fingerprint):
                 record = self._embed(record, slide, grid)
+            if record.status == "failed" and self.folder.has_features(record.slide_id):
+                record = replace(record, fix=f"{record.fix} Its feature file from an earlier run was kept.")
             if record.status == "pending":
                 record = self._done(record)
             if (grid or record.status == "done") and (

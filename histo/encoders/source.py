@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from histo.encoders import extractor_config
 from histo.encoders.extractor_config import ExtractorConfig, read_extractor_config
 from histo.encoders.registry import ENCODERS, canonical_name
-from histo.encoders.weights import checksum, local_weights
+from histo.encoders.weights import checksum, hub_file, local_weights
 from labels.core.errors import InputError, UsageError
 from labels.core.files import PathLike
 
@@ -37,6 +37,16 @@ class EncoderSource:
             from histo.encoders.networks import find_spec
 
             find_spec(self.name)
+
+    def download(self) -> None:
+        """Put published weights in the cache now, for compute nodes that have no network."""
+        if not self.extractor and not self.weights:
+            from histo.encoders.networks import find_spec
+
+            if repository := find_spec(self.name).repository:
+                hub_file(repository)
+                if self.name in ENCODERS and ENCODERS[self.name].architecture == "transformers":
+                    hub_file(repository, ("config.json",))
 
     def build(self) -> "nn.Module":
         """The torch module: uint8 tiles in; features out, with an extractor's scores after them."""

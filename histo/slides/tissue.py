@@ -21,7 +21,7 @@ STROKE_EDGE_PX = 12
 NOISE = 2.0
 """The fine detail that a sensor and JPEG leave in any tile."""
 MIN_SHARPNESS = 0.025
-"""Real tissue scores about 1, and falls to this under a Gaussian blur of 2 microns."""
+"""Real tissue scores about 1, and falls to this under a Gaussian blur of 2 to 3 microns."""
 MIN_CONTRAST = 2.5
 """Grey levels. Under this a tile is tinted glass, whose noise would pass for detail."""
 OTSU_CUTOFF = 0.1

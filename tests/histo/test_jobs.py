@@ -54,3 +54,19 @@ def test_slurm_without_sbatch_says_so(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda _: None)
     with pytest.raises(UsageError, match="needs sbatch"):
         run_jobs(print, [1], slurm=Slurm())
+
+
+@pytest.mark.parametrize("squeue", ["true", "echo 'Invalid job id specified' >&2; exit 1"])
+def test_jobs_that_leave_the_queue_without_a_result_end_the_wait(tmp_path, monkeypatch, squeue):
+    for name, script in {"sbatch": "echo Submitted batch job 5", "srun": "true", "squeue": squeue}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    slurm = Slurm(partition="gpu", gpus=1, options={"account": "lab"})
+    with pytest.raises(InputError, match="2 of 2 jobs did not come back: 5_0, 5_1"):
+        run_jobs(os.path.join, ["a", "b"], slurm=slurm, logs=tmp_path)
+    script = next(tmp_path.rglob("5_submission.sh")).read_text()
+    assert all(
+        f"--{asked}" in script for asked in ("partition=gpu", "gpus-per-node=1", "account=lab", "array=0-1")
+    )
