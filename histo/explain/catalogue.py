@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from histo.explain.geometry import check_same_image
 from histo.explain.results import SlideRow, read_explanations, slide_file_name
 from histo.explain.scores import layers, read_scores
 from histo.slides.finding import find_slides
@@ -70,7 +71,7 @@ class Catalogue:
         width, height = _extent(slide)
         details = {"width": width, "height": height, "tile_size": TILE, "mpp": slide.mpp}
         bounds = {"bounds_x": slide.bounds_x, "bounds_y": slide.bounds_y}
-        return details | bounds | {"coords": [], "layers": []} | self._heatmaps(name)
+        return details | bounds | {"coords": [], "layers": []} | self._heatmaps(name, slide)
 
     def tile(self, number: int, level: int, column: int, row: int) -> bytes:
         """A Deep Zoom tile as JPEG. Level 0 is one pixel, and each level doubles the last."""
@@ -93,13 +94,15 @@ class Catalogue:
         name, path = self._slides[number]
         return name, self._open(path)
 
-    def _heatmaps(self, name: str) -> dict[str, Any]:
+    def _heatmaps(self, name: str, slide: Slide) -> dict[str, Any]:
         row = self._cases.get(name)
         if row is None or not row.heatmap:
             return {}
         scores = read_scores(self._folder / slide_file_name(name, "tile_scores"))
         if not scores.squares:
             return {}
+        size = None if math.isnan(row.slide_width) else (row.slide_width, row.slide_height)
+        check_same_image(slide, size, *scores.squares)
         described = [
             {
                 "name": layer.name.capitalize(),

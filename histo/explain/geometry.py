@@ -40,6 +40,7 @@ class Geometry:
     side: int | None = None
     mpp: float | None = None
     bounds: tuple[int, int] | None = None
+    size: tuple[int, int] | None = None
     missing: str = ""
 
 
@@ -55,21 +56,24 @@ def locate(stated: Stated, slide: Slide | None, tile_size: int | None, slide_mpp
     side = round(stated.tile_size / units_per_pixel) if stated.tile_size else tile_size
     if not side:
         return Geometry(coords, missing=NO_TILE_SIZE)
-    if slide:
-        _check_same_slide(slide, stated.attrs, coords, side)
-        return Geometry(coords, side, mpp, (slide.bounds_x, slide.bounds_y))
-    if "bounds_x" in stated.attrs:
-        bounds = int(stated.attrs["bounds_x"]), int(stated.attrs["bounds_y"])
-        return Geometry(coords, side, mpp, bounds, NO_SLIDE)
-    return Geometry(coords, side, mpp, missing=NO_BOUNDS)
+    size, bounds = _pair(stated, "slide_width", "slide_height"), _pair(stated, "bounds_x", "bounds_y")
+    if slide is None:
+        return Geometry(coords, side, mpp, bounds, size, NO_SLIDE if bounds else NO_BOUNDS)
+    check_same_image(slide, size, coords, side)
+    return Geometry(coords, side, mpp, (slide.bounds_x, slide.bounds_y), (slide.width, slide.height))
 
 
-def _check_same_slide(slide: Slide, attrs: Mapping[str, Any], coords: np.ndarray, side: int) -> None:
-    size = (slide.width, slide.height)
-    embedded = (attrs.get("slide_width", slide.width), attrs.get("slide_height", slide.height))
-    if embedded != size or (coords.max(axis=0) > np.add(size, side)).any():
+def _pair(stated: Stated, first: str, second: str) -> tuple[int, int] | None:
+    known = first in stated.attrs and second in stated.attrs
+    return (int(stated.attrs[first]), int(stated.attrs[second])) if known else None
+
+
+def check_same_image(slide: Slide, size: tuple[float, float] | None, coords: np.ndarray, side: int) -> None:
+    """Refuse a slide that is not the `size` that the tiles were cut from, or that they lie outside."""
+    own = (slide.width, slide.height)
+    if (size or own) != own or (coords.max(axis=0) > np.add(own, side)).any():
         raise InputError(
             slide.path,
-            problem=f"it is {size[0]:,} x {size[1]:,} pixels, so its features were made from another image",
+            problem=f"it is {own[0]:,} x {own[1]:,} pixels, so the tiles with its id are from another image",
             fix="Give the slide that was embedded, or embed this one.",
         )

@@ -15,10 +15,11 @@ from histo.slides.pyramid import white
 from histo.slides.reader import Slide
 
 LONGEST_SIDE = 720
-MIN_WIDTH = 420
-FOOTER = 50
-RAMP_WIDTH = 220
-GALLERY_TILE, GALLERY_COLUMNS, CAPTION, GAP = 176, 4, 20, 4
+MIN_WIDTH = 520
+FOOTER, RAMP_WIDTH = 72, 320
+# Reports show these pictures at about half their size.
+LARGE_TEXT, SMALL_TEXT = 19, 14
+GALLERY_TILE, GALLERY_COLUMNS, CAPTION, GAP = 176, 4, 22, 4
 INK = (29, 36, 48)
 
 
@@ -58,7 +59,7 @@ def draw_overview(overview: Overview, numbered: int) -> Image.Image:
     for rank, (left, top, right, bottom) in enumerate(overview.boxes[:numbered].tolist(), start=1):
         pen.rectangle((left - 1, top - 1, right, bottom), outline=INK, width=2)
         corner = (left + 5, top + 3) if right - left > 30 else (right + 3, top - 6)
-        pen.text(corner, str(rank), INK, _font(14), stroke_width=2, stroke_fill="white")
+        pen.text(corner, str(rank), INK, _font(LARGE_TEXT), stroke_width=2, stroke_fill="white")
     return _with_footer(picture, overview.mpp)
 
 
@@ -83,7 +84,7 @@ def draw_gallery(tiles: Sequence[np.ndarray], captions: Sequence[str]) -> Image.
     for number, (tile, caption) in enumerate(zip(tiles, captions, strict=True)):
         cell = Image.new("RGB", (GALLERY_TILE, down), "white")
         cell.paste(Image.fromarray(tile))
-        ImageDraw.Draw(cell).text((1, GALLERY_TILE + 1), " ".join(caption.split()), INK, _font(12))
+        ImageDraw.Draw(cell).text((1, GALLERY_TILE + 1), " ".join(caption.split()), INK, _font(SMALL_TEXT))
         gallery.paste(cell, (number % columns * across, number // columns * down))
     return gallery
 
@@ -100,20 +101,20 @@ def _with_footer(picture: Image.Image, mpp: float | None) -> Image.Image:
         longest = 140 * mpp
         decade = 10 ** math.floor(math.log10(longest))
         microns = max(step * decade for step in (1, 2, 5) if step * decade <= longest)
-        pen, top = ImageDraw.Draw(framed), picture.height + 23
+        pen, top = ImageDraw.Draw(framed), picture.height + 36
         pen.rectangle((10, top, 9 + round(microns / mpp), top + 4), fill=INK)
         text = f"{microns / 1000:g} mm" if microns >= 1000 else f"{microns:g} µm"
-        pen.text((10, top + 10), text, INK, _font(12))
+        pen.text((10, top + 10), text, INK, _font(LARGE_TEXT))
     return framed
 
 
 def _draw_colour_bar(picture: Image.Image, layer: Layer) -> None:
-    left, top = picture.width - RAMP_WIDTH - 16, picture.height - FOOTER + 21
+    left, top = picture.width - RAMP_WIDTH - 16, picture.height - FOOTER + 32
     picture.paste(Image.fromarray(np.repeat(layer.ramp(RAMP_WIDTH)[None], 10, axis=0)), (left, top))
     pen = ImageDraw.Draw(picture)
-    pen.text((left, top - 17), layer.title, INK, _font(12))
+    pen.text((left, top - 26), layer.title, INK, _font(LARGE_TEXT))
     for position, text in layer.ticks():
-        pen.text((left + position * RAMP_WIDTH, top + 12), text, INK, _font(12), anchor="ma")
+        pen.text((left + position * RAMP_WIDTH, top + 14), text, INK, _font(LARGE_TEXT), anchor="ma")
 
 
 @cache

@@ -16,7 +16,7 @@ from labels.core.outputs import OutputFolder
 from labels.core.report import Report, data_uri, json_script, templates
 
 #: Pictures are embedded up to this many bytes, so that the report can still be mailed.
-PICTURE_BUDGET = 14_000_000
+PICTURE_BUDGET = 12_000_000
 MOST_WARNINGS = 10
 CAPTIONS = {
     "overview": "H&E, with the top tiles numbered",
@@ -118,7 +118,7 @@ def _latent_map(report: Report, folder: OutputFolder, rows: list[SlideRow], mapp
             f"Region {region['region']}: {region['tiles']:,} tiles of {region['patients']:,} patients, "
             f"mean prediction {region['mean_prediction']:.2f}"
         )
-        report.image(folder.path(region["gallery"]).read_bytes(), "image/jpeg", caption, 540)
+        report.image(folder.path(region["gallery"]).read_bytes(), "image/jpeg", caption, 530)
 
 
 def _methods(report: Report, model: ModelInfo, settings: dict[str, Any]) -> None:

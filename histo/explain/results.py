@@ -56,6 +56,8 @@ class SlideRow:
     scale_middle: float = math.nan
     scale_high: float = math.nan
     slide_file: str = ""
+    slide_width: float = math.nan
+    slide_height: float = math.nan
     #: What the user could add to get more of the files.
     missing: str = ""
     #: Why the slide or its features could not be used.

@@ -118,7 +118,7 @@ def attention_layer(attention: np.ndarray) -> Layer:
         "attention",
         "Attention, against an even share",
         attention,
-        "viridis",
+        "YlGn",
         lambda values: 0.5 + np.log(np.clip(values, least, most)) / (2 * np.log(most)),
         {least: f"1/{most}", 1: "1", most: str(most)},
     )
