@@ -80,7 +80,8 @@ def train_model(
     options = TrainOptions(
         architecture, protocol, group_by, target, parts, sensitivity, folds, epochs, top_k, seed
     )
-    if target and not load_architecture(architecture).takes_continuous:
+    scorer = load_architecture(architecture)
+    if target and not scorer.takes_continuous:
         raise UsageError(f"--architecture {architecture} learns labels.\nLeave it, or --target, out.")
     embedding = {"encoder": encoder, "weights": weights, "mpp": mpp, "slide_mpp": slide_mpp}
     embedding = {name: value for name, value in embedding.items() if value is not None}
@@ -106,7 +107,7 @@ def train_model(
         embedding |= {"device": device, "slurm": slurm}
         intake = open_source(features, slides, labelled.cases, folder, pixels or embedding, slide_mpp)
         intake.selection = selection
-        bags = intake.open_all(labelled.cases["slides"].tolist(), int(memory_gb * 1e9))
+        bags = intake.open_all(labelled.cases["slides"].tolist(), int(memory_gb * 1e9), scorer.rereads)
         trained = cross_validate(
             folder, labelled.cases, bags, intake, options, sheet=labelled.sheet, device=device, slurm=slurm
         )

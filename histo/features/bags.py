@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from histo.features.dialects import FeatureFile, read_slide
-from histo.features.digest import MOST_SAMPLED, Digest, digest_tiles
+from histo.features.digest import MOST_SAMPLED, TILES_IN_CACHE, Digest, digest_tiles
 
 
 @dataclass
@@ -66,12 +66,12 @@ class Bag:
     @property
     def digest(self) -> Digest:
         if self._digest is None:
-            self._digest = digest_tiles(self.read(), self.sample_size)
+            self._digest = digest_tiles(self._stored(), self.sample_size)
         return self._digest
 
-    def hold(self) -> None:
-        """Keep every tile in memory as float32, for a bag that is about to be read many times."""
-        self._held = self.read()
+    def blocks(self) -> Iterator[Tensor]:
+        """Give every tile as float32, a few hundred at a time."""
+        return (block.float() for block in self._stored().split(TILES_IN_CACHE))
 
     def settle(self, memory: Memory) -> None:
         """Keep the digest, and the other tiles only if `memory` has room for them."""

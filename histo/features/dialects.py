@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -103,7 +103,8 @@ def _bare(file: FeatureFile, stored: Any) -> SlideFeatures:
 
 
 def _read_npy(file: FeatureFile) -> SlideFeatures:
-    return _bare(file, np.lib.format.open_memmap(file.path, mode="r"))
+    with file.path.open("rb") as stream:
+        return _read_array(file, stream)
 
 
 def open_npz(path: Path) -> zipfile.ZipFile:
@@ -118,14 +119,17 @@ def _open_npz(path: Path, _modified: int, _size: int) -> zipfile.ZipFile:
 
 
 def _read_npz(file: FeatureFile) -> SlideFeatures:
+    with open_npz(file.path).open(f"{file.key}.npy") as stream:
+        return _read_array(file, stream)
+
+
+def _read_array(file: FeatureFile, stream: IO[bytes]) -> SlideFeatures:
     npy = np.lib.format
-    with open_npz(file.path).open(f"{file.key}.npy") as member:
-        first_version = npy.read_magic(member) == (1, 0)
-        header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-        shape, _, dtype = header(member)
-        _matrix_shape(file, shape, dtype)
-        member.seek(0)
-        return _bare(file, npy.read_array(member, allow_pickle=False))
+    header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = header(stream)
+    _matrix_shape(file, shape, dtype)
+    stream.seek(0)
+    return _bare(file, npy.read_array(stream, allow_pickle=False))
 
 
 def _read_pt(file: FeatureFile) -> SlideFeatures:

@@ -8,6 +8,8 @@ from torch import Tensor
 MOST_SAMPLED = 512
 FEWEST_SAMPLED = 16
 GROUP = 64
+#: Working through a slide in blocks of this many tiles keeps them in the processor's cache.
+TILES_IN_CACHE = 512
 #: The rows of `Digest.moments`.
 MOMENTS = ("mean", "spread", "high", "low")
 
@@ -25,13 +27,18 @@ class Digest:
 
 
 def digest_tiles(tiles: Tensor, sample_size: int) -> Digest:
-    """Summarise float32 `tiles` (tiles x width)."""
-    mean = tiles.mean(0)
-    squares = sum((block - mean).square_().sum(0) for block in tiles.split(256))
-    spread = torch.sqrt(squares / len(tiles))
-    groups = _interleave(tiles)
-    moments = torch.stack([mean, spread, groups.amax(0).mean(0), groups.amin(0).mean(0)])
-    return Digest(moments, evenly_spaced(tiles, sample_size))
+    """Summarise `tiles` (tiles x width) of any floating type; the digest is float32."""
+    sample = evenly_spaced(tiles, sample_size).float()
+    # Sums are taken about the sample's mean, so that a large mean costs the spread no precision.
+    near, total, squares = sample.mean(0), 0.0, 0.0
+    for block in tiles.split(TILES_IN_CACHE):
+        offsets = block.float() - near
+        total += offsets.sum(0)
+        squares += offsets.square_().sum(0)
+    shift = total / len(tiles)
+    spread = torch.sqrt(torch.relu(squares / len(tiles) - shift**2))
+    lows = _interleave(tiles).amin(0).float().mean(0)
+    return Digest(torch.stack([near + shift, spread, typical_maximum(tiles), lows]), sample)
 
 
 def evenly_spaced(tiles: Tensor, most: int) -> Tensor:
@@ -46,7 +53,7 @@ def typical_maximum(values: Tensor) -> Tensor:
 
     A plain maximum grows with the number of tiles, and would tell biopsies from resections.
     """
-    return _interleave(values).amax(0).mean(0)
+    return _interleave(values).amax(0).float().mean(0)
 
 
 def _interleave(values: Tensor) -> Tensor:

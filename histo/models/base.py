@@ -76,6 +76,8 @@ class Scorer(nn.Module, ABC):
 
     #: Whether `fit` tunes on each part in turn, and so trains on every case that it is given.
     rotates: ClassVar[bool] = False
+    #: Whether `fit` reads whole bags again and again, so that keeping them in memory pays.
+    rereads: ClassVar[bool] = True
     takes_continuous: ClassVar[bool] = True
     #: The constructor's keyword arguments.
     config: dict[str, Any]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from histo.features.bags import Bag
-from histo.features.digest import MOMENTS, evenly_spaced, typical_maximum
+from histo.features.digest import MOMENTS, typical_maximum
 from histo.models.base import Fit, FitSettings, FoldData, Scorer, TileView
 from histo.models.lean import LeanAttention, Samples, fit_networks
 from histo.models.losses import seeded
@@ -17,8 +17,8 @@ MEMBERS = ("moments", "prototypes", "attention")
 PROTOTYPES = 1024
 #: The prior variance given to a bag's mean, spread, highs and lows.
 MOMENT_EMPHASIS = (1.0, 0.5, 0.25, 0.25)
-#: How many cases' worth of evidence it takes to move the blend away from equal shares.
-PULL_TO_EQUAL = 200.0
+#: How many cases' worth of evidence it takes to move the blend far from its first guess.
+PULL = 1000.0
 
 
 class Blend(Scorer):
@@ -30,6 +30,7 @@ class Blend(Scorer):
     """
 
     rotates = True
+    rereads = False
     centre: Tensor
     scale: Tensor
     prototypes: Tensor
@@ -93,9 +94,10 @@ class Blend(Scorer):
         return torch.stack([self._score(bag) for bag in bags]).double().numpy(force=True)
 
     def _score(self, bag: Bag) -> Tensor:
-        tiles = self._standardised(bag.read())
-        attention = torch.stack([network(tiles) for network in self.networks]).mean()
-        nearness = self._nearness(evenly_spaced(tiles, bag.sample_size))
+        by_block = [self._attend(self._standardised(block))[1:] for block in bag.blocks()]
+        logits, scores = (torch.cat(blocks, dim=1) for blocks in zip(*by_block, strict=True))
+        attention = (logits.softmax(1) * scores).sum(1).mean()
+        nearness = self._nearness(self._standardised(bag.digest.sample))
         pooled = (self._moments(bag) * self.on_moments).sum() + nearness @ self.on_prototypes
         return pooled + attention * self.on_attention + self.bias
 
@@ -135,7 +137,8 @@ class Blend(Scorer):
 def blend_weights(members: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give each member's share of the blend, and the factor that its scores take.
 
-    This is non-negative least squares on held-out scores, pulled towards equal shares.
+    The first guess shares by the variance that each member explains alone. Non-negative least
+    squares refines it, slowly, because the members are much alike and their differences noisy.
     """
     from scipy.optimize import nnls
 
@@ -144,10 +147,12 @@ def blend_weights(members: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray,
     spread[spread < 1e-9] = np.inf
     scores = (members[known] - members[known].mean(axis=0)) / spread
     wanted = (targets[known] - targets[known].mean()) / (targets[known].std() or 1.0)
-    total, count = scores.sum(axis=1), members.shape[1]
-    equal = max(total @ wanted / (total @ total or 1.0), 0.01)
-    pull = np.sqrt(PULL_TO_EQUAL * np.mean((wanted - equal * total) ** 2) + 1e-9)
-    system = np.vstack([scores, pull * np.eye(count)])
-    shares = nnls(system, np.r_[wanted, np.full(count, pull * equal)])[0] + 1e-3 * equal
+    # The second term is what noise explains, so members that show nothing share equally.
+    guess = np.maximum(wanted @ scores / len(wanted), 0) ** 2 + 1 / len(wanted)
+    total = scores @ guess
+    guess *= max(total @ wanted / (total @ total or 1.0), 0.01)
+    pull = np.sqrt(PULL * np.mean((wanted - scores @ guess) ** 2) + 1e-9)
+    system = np.vstack([scores, pull * np.eye(len(guess))])
+    shares = nnls(system, np.r_[wanted, pull * guess])[0] + 1e-3 * guess
     shares /= shares.sum()
     return shares, shares / spread

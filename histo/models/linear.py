@@ -18,6 +18,7 @@ class MeanPool(Scorer):
     """Standardised means into a class-balanced L2 logistic regression, or a ridge regression."""
 
     rotates = True
+    rereads = False
     weights: Tensor
     bias: Tensor
 

@@ -52,7 +52,9 @@ def _solve(rows: Tensor, targets: Tensor, penalties: tuple[float, ...]) -> Tenso
     rows, targets = rows - rows.mean(0), (targets - targets.mean())[:, None]
     wide = rows.shape[1] > len(rows)
     gram, right = (rows @ rows.T, targets) if wide else (rows.T @ rows, rows.T @ targets)
-    identity = torch.eye(len(gram)).to(gram)
-    factors = (torch.linalg.cholesky(gram + penalty * identity) for penalty in penalties)
-    solutions = torch.cat([torch.cholesky_solve(right, factor) for factor in factors], dim=1)
+    diagonal, columns = gram.diagonal().clone(), []
+    for penalty in penalties:
+        gram.diagonal().copy_(diagonal + penalty)
+        columns.append(torch.cholesky_solve(right, torch.linalg.cholesky(gram)))
+    solutions = torch.cat(columns, dim=1)
     return rows.T @ solutions if wide else solutions

@@ -70,15 +70,17 @@ class Intake:
             return ""
         return UNREADABLE if any(slide_id in self.failures for slide_id in slide_ids) else NO_INVASIVE_TILE
 
-    def open_all(self, slides_of_cases: Sequence[Sequence[str]], budget: int) -> list[Bag | None]:
-        """Open every case for training, keeping within `budget` bytes."""
+    def open_all(
+        self, slides_of_cases: Sequence[Sequence[str]], budget: int, hold: bool = True
+    ) -> list[Bag | None]:
+        """Open every case for training, within `budget` bytes. Whole bags stay in memory only if `hold`."""
         bags: list[Bag | None] = []
         memory = None
         for slide_ids in progress(slides_of_cases, what="Reading features", unit="bag"):
             if (bag := self.open(slide_ids)) is not None:
                 memory = memory or self._plan(len(slides_of_cases), budget)
                 bag.sample_size = self.sample_size
-                bag.settle(memory)
+                bag.settle(memory if hold else Memory(0))
             bags.append(bag)
         return bags
 

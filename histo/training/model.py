@@ -121,10 +121,7 @@ class Model:
 
     def by_fold(self, bag: Bag, fold: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Give the probability, and the continuous target's value, from each fold that scores a bag."""
-        numbers = self.folds_for(fold)
-        if len(numbers) > 1 and isinstance(bag, Bag):
-            bag.hold()
-        scores = {number: self.scorers[number].score([bag]) for number in numbers}
+        scores = {number: self.scorers[number].score([bag]) for number in self.folds_for(fold)}
         fitted = [(self.info.folds[number].calibration, score) for number, score in scores.items()]
         return (
             np.concatenate([calibration.probabilities(score) for calibration, score in fitted]),

@@ -23,7 +23,7 @@ class PixelIntake(Intake):
         self.tiles.update({slide.slide_id: len(slide.coords) for slide in slides})
         return PixelBag(slides) if slides else None
 
-    def open_all(self, slides_of_cases: Sequence[Sequence[str]], budget: int) -> list[Any]:
+    def open_all(self, slides_of_cases: Sequence[Sequence[str]], budget: int, hold: bool = True) -> list[Any]:
         return [self.open(slide_ids) for slide_ids in slides_of_cases]
 
     def fingerprint(self, bag: Any) -> str:

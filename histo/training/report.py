@@ -76,7 +76,7 @@ def _add_classification(report: Report, account: Account, folder: OutputFolder) 
     curves = {name: (rows["label"].map(CLASSES), rows[c]) for name, c in columns.items() if c in rows}
     sections.add_curves(report, curves, "Held-out predictions.", folder.path("figures/curves.svg"))
     source = THRESHOLDS[PROTOCOLS[account.info.protocol].threshold]
-    chosen = f"Thresholds were chosen {source}. The one shown is for `histo predict --threshold`."
+    chosen = f"Thresholds were chosen {source}. The one shown is --threshold for histo predict."
     sections.add_triage(report, found["triage"], chosen)
     sections.add_sites(report, found["sites"])
 

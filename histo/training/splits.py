@@ -55,7 +55,7 @@ def make_splits(
         rest = eligible[fold != tested]
         if by_site:
             _check_rest(rest, eligible["site"][fold == tested])
-        parts.loc[rest.index, tested] = _parts(rest, by_site, rng)
+        parts.loc[rest.index, tested] = deal(rest["stratum"], PARTS, rng)
     return Splits(_with_unlabelled(fold, patients, by_site), parts)
 
 
@@ -123,16 +123,6 @@ def _check_rest(rest: pd.DataFrame, tested_sites: pd.Series) -> None:
             f"--group-by site: without {listing(tested_sites.unique())}, fewer than {PARTS} patients of a "
             "class are left to train on.\nAdd patients from other sites, or leave the option out."
         )
-
-
-def _parts(rest: pd.DataFrame, by_site: bool, rng: np.random.Generator) -> pd.Series:
-    """Keep sites whole here too, if that leaves each part a fair share of both classes."""
-    if by_site and rest["site"].nunique() >= PARTS:
-        parts = _whole_sites(rest, PARTS, int(rng.integers(2**31)))
-        shares = pd.crosstab(parts, rest["stratum"], normalize="columns")
-        if len(shares) == PARTS and shares.to_numpy().min() >= 0.5 / PARTS:
-            return parts
-    return deal(rest["stratum"], PARTS, rng)
 
 
 def _with_unlabelled(fold: pd.Series, patients: pd.DataFrame, by_site: bool) -> pd.Series:
