@@ -1,5 +1,6 @@
 """Any table about tumours, such as histology, protein or expression, read with no hint of its layout."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -86,6 +87,14 @@ def _read(
             table.source, problem="it has a header and no rows", fix="Check that it is the right file."
         )
     column, in_rows = _id_column(table, leading, cases, sheet)
+    if not in_header.matched and not in_rows.matched:
+        raise InputError(
+            table.source,
+            problem=(
+                f"neither a column nor the header holds a case's id, such as {listing(cases['sample_id'], 2)}"
+            ),
+            fix="Use the same ids in both inputs, or give a --samples sheet that links them.",
+        )
     if len(in_header.matched) > len(in_rows.matched):
         notes.append(in_header.summary(f"Tumours in {name}"))
         return _tumours_in_columns(table, name, leading, in_header)
@@ -141,14 +150,17 @@ def _text_columns(leading: pd.DataFrame) -> int:
 
 def _tumours_in_columns(table: Table, name: str, leading: pd.DataFrame, join: Join) -> Annotations:
     first_tumour = min(n for n, column in enumerate(table.columns) if column in join.matched and n)
-    text, numbers = table.matrix(min(_text_columns(leading), first_tumour))
+    labels = min(_text_columns(leading), first_tumour)
+    # The reader passes over columns without a name, so other tumours and remarks are never parsed.
+    table.columns[labels:] = [column if column in join.matched else "" for column in table.columns[labels:]]
+    text, numbers = table.matrix(labels)
     features = text.iloc[:, 0]
     if (symbol := table.find(*_SYMBOLS)) in text.columns[1:]:
         features = (text[symbol] + "|" + features).str.lstrip("|")
     by_tumour = _mean_by(numbers.T, pd.Series(numbers.columns.map(join.matched), numbers.columns))
     again = features.groupby(features, sort=False).cumcount()
     features = features.mask(again > 0, features + " (" + (again + 1).astype("str") + ")")
-    by_tumour = by_tumour.set_axis(features.tolist(), axis=1)
+    by_tumour = by_tumour.set_axis(features.tolist(), axis=1).drop(columns="", errors="ignore")
     return Annotations(name, by_tumour, by_tumour.iloc[:, :0])
 
 
@@ -201,9 +213,10 @@ def _typed(table: Table, name: str, rows: pd.DataFrame, owners: pd.Series, notes
 def _one_spelling(text: pd.Series) -> pd.Series:
     """Categories whatever their letter case. A dash is a missing value, unless it stands beside a plus."""
     words = sorted(text.unique(), reverse=True)
-    spelling = {word.casefold(): word for word in words}
+    keys = {word: unicodedata.normalize("NFKC", word).casefold().rstrip(".") for word in words}
+    spelling = {key: word for word, key in keys.items()}
     known = [word for word in words if word not in _UNKNOWN or (word == "-" and "+" in words)]
-    return text.map({word: spelling[word.casefold()] for word in known})
+    return text.map({word: spelling[keys[word]] for word in known})
 
 
 def _mostly_numbers(words: pd.Series) -> bool:

@@ -21,6 +21,7 @@ STRUCTURAL = ("homozygous_deletion", "intragenic_deletion", "rearrangement", "sp
 INACTIVATING = (METHYLATION, *STRUCTURAL, "germline")
 CANDIDATES = ("missense_loh",)
 SUPPORT = ("low_expression", "loh")
+_KNOWN = {*INACTIVATING, *CANDIDATES, *SUPPORT, "somatic_lof", "fusion"}
 STATES = ("explains", "defines", "found", "absent", "not_assessed")
 # Built-in biomarkers made from evidence, for labels that do not say so themselves.
 _MADE_FROM_EVIDENCE = ("cdh1-any", "hr-genes")
@@ -68,6 +69,8 @@ def load_evidence(
         join = join_by_sample(rows, cases, sheet)
         notes.append(join.required("Tumours in the evidence"))
         rows = rows.assign(sample_id=rows["sample_id"].map(join.matched)).dropna(subset="sample_id")
+        if unknown := sorted(set(rows["mechanism"].unique()) - _KNOWN):
+            notes.append(f"Unknown mechanisms, which explain a case if bi-allelic: {listing(unknown)}.")
         if len(lacking := cases["sample_id"][~cases["sample_id"].isin(rows["sample_id"])]):
             notes.append(f"Cases with no evidence: {len(lacking):,} ({listing(lacking, 3)}).")
     rows["gene"] = _one_spelling(rows["gene"])

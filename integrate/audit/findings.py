@@ -42,6 +42,10 @@ def _answer(audit: Audit) -> Iterator[str]:
 
 def _varied(rows: pd.DataFrame, most: int) -> pd.DataFrame:
     """The strongest annotations, from each table in turn, so that one table cannot crowd out the rest."""
+    # A code such as 8520/3 tells the reader less than the name that usually stands beside it.
+    rows = rows.sort_values(
+        "value", key=lambda text: ~text.astype("str").str.contains("[A-Za-z]"), kind="stable"
+    )
     turn = rows.groupby("table", sort=False).cumcount()
     return rows.assign(turn=turn).sort_values(["turn", "p_value"]).head(most).sort_index()
 

@@ -1,6 +1,8 @@
 """Readers of the files that one stage leaves for the next, whether we wrote them or someone else did."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -21,15 +23,24 @@ CLASSES = {
 }
 LABEL_NOTES = ("biomarker", "reason", "defined_by", "derived_from_model")
 _STATUSES = {"found": "found", "absent": "absent", "not_assessed": "not_assessed"}
+_MECHANISM_SPELLINGS = {
+    "non_coding": "noncoding",
+    "methylation": "promoter_methylation",
+    "promoter_hypermethylation": "promoter_methylation",
+}
 _VARIANT_FACTS = ("purity", "ccf", "clonality", "allele_lost")
 
 
 def stage_files(sources: Sources, name: str) -> list[Source]:
     """As `expand`, but a command's output folder stands for its one file called `name`."""
-    return expand([
-        Path(source, name) if isinstance(source, str | os.PathLike) and Path(source, name).is_file() else source
-        for source in as_list(sources)
-    ])  # fmt: skip
+    return expand(
+        [
+            Path(source, name)
+            if isinstance(source, str | os.PathLike) and Path(source, name).is_file()
+            else source
+            for source in as_list(sources)
+        ]
+    )
 
 
 def read_with_ids(table: Table, sheet: SampleSheet, columns: Sequence[str]) -> pd.DataFrame:
@@ -47,7 +58,7 @@ def read_with_ids(table: Table, sheet: SampleSheet, columns: Sequence[str]) -> p
 
 
 def one_row_each(parts: Sequence[tuple[Table, pd.DataFrame]]) -> pd.DataFrame:
-    """The rows of several files. An exact repeat counts once; two different rows for a tumour are an error."""
+    """The rows of several files. An exact repeat counts once; two rows that differ are an error."""
     rows = pd.concat([part for _, part in parts], keys=range(len(parts))).drop_duplicates()
     if (again := rows["sample_id"].duplicated()).any():
         file, line = again.idxmax()  # type: ignore[misc]
@@ -59,7 +70,7 @@ def one_row_each(parts: Sequence[tuple[Table, pd.DataFrame]]) -> pd.DataFrame:
 
 
 def read_labels(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
-    """The ids, `label` (a missing one is indeterminate) and the `LABEL_NOTES`, empty where the file has none."""
+    """The ids, `label` (indeterminate if missing) and the `LABEL_NOTES`, empty where the file has none."""
     parts = []
     for source in stage_files(sources, "labels.tsv"):
         table = open_table(source, [ANY_ID, "label"], what="table of labels")
@@ -93,7 +104,7 @@ def read_predictions(sources: Sources, sheet: SampleSheet, fractions: Sequence[s
 
 
 def read_evidence(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
-    """The columns of evidence.tsv, with purity, ccf, clonality and allele_lost. Rows may repeat a mechanism."""
+    """The columns of evidence.tsv, with purity, ccf, clonality and allele_lost. Rows may repeat."""
     parts = []
     for source in stage_files(sources, "evidence.tsv"):
         table = open_table(source, [ANY_ID, "mechanism", "status"], what="table of evidence")
@@ -103,14 +114,18 @@ def read_evidence(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
         _choose(table, rows, {"status": _STATUSES, "biallelic": {**YES_NO, "unknown": "unknown"}})
         table.filled(rows["mechanism"])
         for name in ("mechanism", "clonality", "allele_lost"):
-            rows[name] = rows[name].str.lower().str.replace(r"[\s-]+", "_", regex=True)
-        rows["mechanism"] = rows["mechanism"].replace("non_coding", "noncoding")
+            rows[name] = rows[name].map({word: _keyword(word) for word in rows[name].unique()}).astype("str")
+        rows["mechanism"] = rows["mechanism"].replace(_MECHANISM_SPELLINGS)
         rows["status"] = rows["status"].replace("", "not_assessed")
         rows["biallelic"] = rows["biallelic"].replace("", "unknown")
         for name in ("purity", "ccf"):
             rows[name] = table.numbers(rows[name], low=0, high=1, fix="Give a fraction: 0.65 for 65%.")
         parts.append(rows)
     return pd.concat(parts, ignore_index=True)
+
+
+def _keyword(text: str) -> str:
+    return re.sub(r"\W+", "_", unicodedata.normalize("NFKC", text).lower()).strip("_")
 
 
 def _choose(table: Table, rows: pd.DataFrame, meanings: Mapping[str, Mapping[str, str]]) -> None:

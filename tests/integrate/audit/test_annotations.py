@@ -32,6 +32,7 @@ LAYOUTS = {
     "cBioPortal": lambda path: pd.concat(
         [pd.Series([999, 60], ["ECAD", "ACTB"], name="Entrez_Gene_Id"), PROTEIN.T], axis=1
     ).to_csv(path),
+    "columns with remarks": lambda path: PROTEIN.T.assign(remarks="checked").to_csv(path),
     "long": lambda path: PROTEIN.stack().rename_axis(["sample", "gene"]).rename("value").to_csv(path),
     "replicates": lambda path: pd.concat([PROTEIN - 1, PROTEIN + 1]).to_csv(path),
     "wide": lambda path: PROTEIN.join(pd.DataFrame(1.5, SAMPLES, range(600))).to_csv(path),
@@ -46,7 +47,7 @@ def test_every_layout_gives_the_same_numbers(tmp_path, layout):
 
 
 def test_a_low_protein_and_a_histology_are_found_with_no_hint():
-    histology = ["Lobular"] * 4 + ["lobular"] * 2 + ["ductal"] * 43 + ["[Not Available]"]
+    histology = ["Lobular"] * 4 + ["lobular", "lobular."] + ["ductal"] * 43 + ["[Not Available]"]
     audit = audit_predictions(CALLED, annotations=PROTEIN.assign(histology=histology))
     assert audit.enriched[["column", "value"]].to_numpy().tolist() == [
         ["ECAD", "low"],
@@ -80,7 +81,7 @@ def test_a_word_among_numbers_is_reported_and_never_made_a_category():
 
 
 def test_a_table_of_strangers_is_an_error():
-    with pytest.raises(GenoslideError, match="None of the ids"):
+    with pytest.raises(GenoslideError, match="holds a case's id"):
         read(PROTEIN.rename(index="x{}".format))
 
 

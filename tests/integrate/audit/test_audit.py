@@ -69,6 +69,8 @@ def test_the_papers_false_positives_are_explained_and_the_bias_is_stated(paper):
         (("homozygous_deletion", "found", "yes"), "yes"),
         (("promoter_methylation", "found", "unknown"), "yes"),
         (("Intragenic deletion", "Found", "TRUE"), "yes"),
+        (("Methylation", "found", ""), "yes"),
+        (("low expression.", "found", "yes"), "no"),
         (("splice", "found", "no"), "no"),
         (("rearrangement", "found", "unknown"), "no"),
         (("low_expression", "found", "yes"), "no"),
