@@ -1,5 +1,7 @@
 """What the three command lines share: finding subcommands, printing errors, and common options."""
 
+import atexit
+import gc
 import logging
 import pkgutil
 from collections.abc import Callable
@@ -14,7 +16,10 @@ from labels.core.progress import log
 
 # The import names that only an extra brings.
 _EXTRAS = {
-    "histo": "cv2 h5py imagecodecs openslide openvino safetensors sklearn submitit tifffile timm torch",
+    "histo": "cv2 h5py huggingface_hub imagecodecs openslide openvino safetensors simplejpeg sklearn "
+    "submitit tifffile timm torch torchstain",
+    "int8": "nncf",
+    "phikon": "transformers",
     "splice": "cispliceai",
 }
 
@@ -30,6 +35,12 @@ class Program(click.Group):
     def __init__(self, package: str, help: str) -> None:
         super().__init__(package, help=help, context_settings={"help_option_names": ["-h", "--help"]})
         click.version_option(package_name="genoslide")(self)
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        # Collecting garbage during imports and at exit takes a fifth of a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*arguments, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         modules = pkgutil.iter_modules(import_module(f"{self.name}.commands").__path__)

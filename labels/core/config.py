@@ -54,12 +54,12 @@ def validate(model: type[Model], values: Mapping[str, Any], path: PathLike, cont
             ),
             "missing": (f"{name} is missing", "Add it."),
         }.get(fault["type"], (f"{name}: {fault['msg'].removeprefix('Value error, ')}", "Correct the value."))
-        line = None if fault["type"] == "missing" else _line_of(keys, path)
+        line = None if fault["type"] == "missing" else line_of(keys, path)
         raise InputError(path, line=line, problem=problem, fix=fix) from error
 
 
-def _line_of(keys: list[str], path: PathLike) -> int | None:
-    """Follow the keys down the file, since the same name may stand in several tables."""
+def line_of(keys: list[str], path: PathLike) -> int | None:
+    """A setting's line. The keys are followed down the file, since a name may stand in several tables."""
     lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
     found = 0
     for key in keys:

@@ -101,6 +101,12 @@ def fingerprint(source: Source) -> str:
     return sampled.hexdigest()[:32]
 
 
+def signature(path: Path) -> str:
+    """A hash of the names, sizes and times of change of a file or a folder's files. Nothing is read."""
+    files = _files_below(path) if path.is_dir() else [path]
+    return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """A hidden path to write to, which becomes `path` only if the block ends well."""

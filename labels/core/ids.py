@@ -8,7 +8,7 @@ SAMPLE_COLUMNS = ("sample_id", "sample", "Tumor_Sample_Barcode", "tumour_id", "t
 SLIDE_COLUMNS = ("slide_id", "slide", "slide_name", "filename")
 SLIDE_SUFFIXES = (
     *(".ome.tiff", ".ome.tif", ".tiff", ".tif", ".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu"),
-    *(".svslide", ".czi", ".avs", ".dcm", ".png", ".jpg", ".jpeg"),
+    *(".svslide", ".czi", ".avs", ".btf", ".tf8", ".dcm", ".png", ".jpg", ".jpeg"),
 )
 
 # R turns the dashes into dots, and PCAWG's matrices put `Cancer-type::` in front.

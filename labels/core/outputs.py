@@ -1,5 +1,6 @@
 """Output folders: one run at a time, nothing half-written, and nobody else's files touched."""
 
+import csv
 import os
 import shutil
 import sys
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
 _PRIVATE = ".genoslide"
+_ROWS_AT_ONCE = 100_000
 _LIBRARIES = (
     "numpy",
     "pandas",
@@ -69,7 +71,20 @@ def _is_path(source: object) -> bool:
 
 
 def write_tsv(path: Path, frame: "pd.DataFrame") -> None:
-    frame.to_csv(path, sep="\t", index=False, float_format="%.10g", lineterminator="\n")
+    """Several times quicker than `to_csv` with a float format."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerow(frame.columns)
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            part = frame.iloc[start : start + _ROWS_AT_ONCE]
+            writer.writerows(zip(*(_cells(column) for _, column in part.items()), strict=True))
+
+
+def _cells(column: "pd.Series") -> list[Any]:
+    values = column.to_numpy(object, na_value=None).tolist()
+    if column.dtype.kind == "f":
+        return [None if value is None else f"{value:.10g}" for value in values]
+    return values
 
 
 @contextmanager

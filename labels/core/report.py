@@ -9,10 +9,12 @@ report.save(folder.path("report.html"))
 
 import base64
 import json
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -59,6 +61,12 @@ def _short(value: float) -> float | int | str:
     return round(value) if abs(value) >= 100 or value.is_integer() else float(f"{value:.3g}")
 
 
+def lead_of(page: Path) -> str:
+    """The answer at the top of a saved report."""
+    found = re.search(r'<p class="lead">(.*?)</p>', page.read_text(encoding="utf-8"), re.DOTALL)
+    return Markup(found[1]).unescape() if found else ""
+
+
 class Report:
     def __init__(self, title: str, lead: str = "", *, simulated: bool = False) -> None:
         """`lead` is the answer, in a sentence or two."""
@@ -86,6 +94,10 @@ class Report:
 
     def items(self, lines: Iterable[str]) -> None:
         self._add("items", list(lines))
+
+    def link(self, title: str, target: Path, aside: str, text: str) -> None:
+        """A pointer to a file beside the report."""
+        self._add("link", title, quote(target.as_posix()), aside, text)
 
     def cards(self, values: Mapping[str, object]) -> None:
         """Headline figures, each above its name."""

@@ -51,7 +51,7 @@ class Join:
                 f"{self.summary(what)}\nNone of the ids matches. Use the same ids in both inputs, "
                 "or give a --samples sheet that links them."
             )
-        return self.summary(what)
+        return self.summary(what).replace(NO_PATIENT, "not among the cases")
 
     def failures(self) -> pd.DataFrame:
         return pd.DataFrame(list(self.unmatched.items()), columns=["id", "reason"], dtype="str")
@@ -130,7 +130,7 @@ class SampleSheet:
                 matched[name] = case
             elif own:
                 unmatched[name] = OTHER_SAMPLE if sample else SEVERAL_SAMPLES
-            elif _loosely(patient) in lookalikes:
+            elif not parse_id(patient) and _loosely(patient) in lookalikes:
                 unmatched[name] = "differs from a known id only in case, punctuation or leading zeros"
             else:
                 unmatched[name] = NO_PATIENT

@@ -19,13 +19,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labels.core import headers
+from labels.core import headers, textfiles
 from labels.core.errors import InputError, listing
 from labels.core.files import Source
 from labels.core.headers import Candidate, Layouts, Names, aliases, column_key
 from labels.core.numbers import MISSING, parse_numbers
 from labels.core.sheets import SPREADSHEET_SUFFIXES, frame_columns, read_sheets
-from labels.core.textfiles import NOT_UTF8, Block, BlockParser, byte_blocks, text_columns
+from labels.core.textfiles import NOT_UTF8, Block, BlockParser, byte_blocks, read_ahead, text_columns
 
 MAX_ROWS = 100_000_000
 _FOOTERS = ("total", "total:", "totals", "grand total", "```")
@@ -221,8 +221,9 @@ def _rows_equal_to(cells: list[pa.Array], values: list[str]) -> np.ndarray:
 class _TextTable(Table):
     def __init__(self, path: Path, layouts: Layouts, names: Sequence[str] | None, what: str) -> None:
         super().__init__(str(path))
-        self._path = path
-        top = next(byte_blocks(path), b"").split(b"\n", headers.MAX_LINES_ABOVE)[: headers.MAX_LINES_ABOVE]
+        first = next(byte_blocks(path), b"")
+        self._path, self._whole = path, first if len(first) < textfiles.BLOCK_BYTES else None
+        top = first.split(b"\n", headers.MAX_LINES_ABOVE)[: headers.MAX_LINES_ABOVE]
         raw = b"\n".join(top).splitlines(keepends=True)[: headers.MAX_LINES_ABOVE]
         if any(b"\0" in line for line in raw[:2]):
             raise InputError(path, **NOT_UTF8)
@@ -244,8 +245,12 @@ class _TextTable(Table):
         return ["", *self.columns] if not layouts or (numbered and self.separator != ",") else self.columns
 
     def _blocks(self, wanted: list[int]) -> Iterator[Block]:
+        if self._whole is None:
+            return read_ahead(self._parsed(byte_blocks(self._path), wanted))
+        return self._parsed(iter([self._whole]), wanted)
+
+    def _parsed(self, blocks: Iterator[bytes], wanted: list[int]) -> Iterator[Block]:
         parser = BlockParser(self.source, self.separator, len(self.columns), wanted)
-        blocks = byte_blocks(self._path)
         line = self._start + 1
         for block in chain([next(blocks)[self._offset :] or b"\n"], blocks):
             parsed, count = parser.parse(block, line)

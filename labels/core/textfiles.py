@@ -4,6 +4,7 @@ import csv
 import io
 import zlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeAlias
 
@@ -54,6 +55,15 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
 def _is_filler(block: bytes) -> bool:
     # Packing the block again is exact, where the position in the packed file runs far ahead.
     return len(block) > MAX_EXPANSION * len(zlib.compress(block))
+
+
+def read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Unpack and split the next block while the caller works on this one; both free the interpreter."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 class BlockParser:

@@ -15,7 +15,8 @@ for (const grid of document.querySelectorAll(".grid")) {
       const row = body.insertRow();
       for (const value of rows[position]) {
         const cell = row.insertCell();
-        cell.textContent = value ?? "";
+        const tiny = typeof value === "number" && value !== 0 && Math.abs(value) < 1e-3;
+        cell.textContent = tiny ? value.toExponential(1) : value ?? "";
         cell.classList.toggle("short", cell.textContent.length <= SHORT_TEXT);
       }
       row.onclick = () => grid.dispatchEvent(new CustomEvent("rowclick", { detail: position }));

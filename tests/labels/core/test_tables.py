@@ -36,7 +36,7 @@ SAVED_FORMS = {
     "commas and spaces": CLEAN.replace("\t", ", "),
     "decimal commas": CLEAN.replace("\t", ";").replace(".", ","),
     "decimal commas with tabs": CLEAN.replace(".", ","),
-    "aligned with spaces": "sample_id  position  purity\n007        68846166  0.65\nNA         12        NA\n",
+    "aligned with spaces": "sample_id position  purity\n007       68846166  0.65\nNA        12        NA\n",
     "byte order mark": "\ufeff" + CLEAN,
     "windows line ends": CLEAN.replace("\n", "\r\n"),
     "old mac line ends": CLEAN.replace("\n", "\r"),
