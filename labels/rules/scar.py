@@ -1,8 +1,10 @@
 """Positive when LOH, large-scale transitions and telomeric allelic imbalances reach a total."""
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
+from labels.copy_number import MIN_PURITY, copy_number_doubt
 from labels.inputs import Inputs
 from labels.mechanisms.settings import Fraction
 from labels.rules.base import INDETERMINATE, NEGATIVE, POSITIVE, Result, RuleSettings
@@ -19,18 +21,19 @@ REASONS = {
 
 class Settings(RuleSettings):
     min_score: int = Field(default=42, gt=0)
-    min_purity: Fraction = 0.3
+    min_purity: Fraction = MIN_PURITY
     min_assessed: Fraction = MIN_ASSESSED
 
 
 def call(settings: Settings, inputs: Inputs) -> Result:
     scars = load_scars(inputs)
     table = scars.table
+    qualities = zip(table["purity"], table["purity_failed"], table["flat"], strict=True)
     applies = {
         "high_score": table["hrd_score"].fillna(0) >= settings.min_score,
         "no_segments": ~table["has_segments"],
         "incomplete_profile": table["hrd_score"].isna() | (table["assessed"] < settings.min_assessed),
-        "low_purity": (table["purity"] < settings.min_purity) | table["purity_failed"] | table["flat"],
+        "low_purity": pd.Series([bool(copy_number_doubt(*row, settings.min_purity)) for row in qualities]),
     }
     reasons = np.select(
         [rows.to_numpy(bool) for rows in applies.values()], list(applies), "low_score"

@@ -44,18 +44,17 @@ MAX_REPEATS = 5
 def indel_channel(bases: str, left: str, right: str, *, deleted: bool) -> int:
     """Class of an indel, given the reference on either side of the lost or gained bases.
 
-    Repeats are counted on both sides, so a left- and a right-aligned call get the same class.
-    Each flank should be `MAX_REPEATS` times as long as the indel.
+    What counts is how far the indel can slide either way, which is the same wherever in a repeat the
+    caller placed it. Each flank should be `MAX_REPEATS` times as long as the indel.
     """
-    behind = _run(bases[::-1], left[::-1])
-    ahead = _run(bases, right)
+    slide = _run(bases[::-1], left[::-1]) + _run(bases, right)
     size = len(bases)
-    repeats = min(behind // size + ahead // size, MAX_REPEATS)
+    repeats = min(slide // size, MAX_REPEATS)
     event = "Del" if deleted else "Ins"
     if size == 1:
         return _ID_CHANNEL[f"1:{event}:{'C' if bases in 'CG' else 'T'}:{repeats}"]
-    if deleted and not repeats and behind + ahead:
-        return _ID_CHANNEL[f"{min(size, 5)}:Del:M:{min(max(behind, ahead), 5)}"]
+    if deleted and not repeats and slide:
+        return _ID_CHANNEL[f"{min(size, 5)}:Del:M:{min(slide, 5)}"]
     return _ID_CHANNEL[f"{min(size, 5)}:{event}:R:{repeats}"]
 
 

@@ -17,7 +17,7 @@ from labels.signatures.sigprofiler import sigprofiler_mutations
 
 Method = Literal["likelihood", "sigprofiler"]
 
-_TUMOURS_A_TASK = 128
+_TUMOURS_A_TASK = 256
 
 
 @dataclass(frozen=True)

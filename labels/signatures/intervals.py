@@ -6,6 +6,8 @@ is two matrix products. Fractions are held as square roots: on that scale the ro
 is nearly linear in the distance from the estimate, and momentum cannot make a fraction negative.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +17,7 @@ _ONE_SIDED_Z, _TWO_SIDED_Z = 1.645, 1.960
 _DOMINANCE_ALLOWANCE = 0.35
 _QUARTER_TURN = np.pi / 2
 _ROUNDS = 12
-_COLUMNS = 768  # keeps a batch in the processor's cache
+_COLUMNS = 6000  # in smaller batches, threads spend their time waiting for the interpreter
 _SINGLE_PRECISION_EFFORT = 5  # about 30,000 mutations; beyond, rounding would swamp the deviance
 
 
@@ -55,7 +57,7 @@ class _Search:
         effort: float,
     ) -> None:
         self.totals = counts.sum(axis=1)
-        self.dtype = np.float32 if effort <= _SINGLE_PRECISION_EFFORT else np.float64
+        self.dtype: Any = np.float32 if effort <= _SINGLE_PRECISION_EFFORT else np.float64
         self.steps = round(3 * 1.41 ** (effort + 1))
         self.signatures = signatures.astype(self.dtype)
         self.shares = np.ascontiguousarray(counts.T / self.totals, self.dtype)

@@ -86,7 +86,14 @@ def test_indels_worked_by_hand(tmp_path, call, expected):
     assert classes(maf(call), fasta(tmp_path / "ref.fa"), "ID83") == {expected: 1}
 
 
-def test_random_indels_get_sigprofilermatrixgenerators_classes(tmp_path):
+def left_aligned(sequence, at, ref, alt):
+    while ref[-1] == alt[-1]:
+        at -= 1
+        ref, alt = sequence[at - 1] + ref[:-1], sequence[at - 1] + alt[:-1]
+    return at, ref, alt
+
+
+def test_indels_placed_anyhow_get_sigprofilermatrixgenerators_classes(tmp_path):
     from SigProfilerMatrixGenerator.scripts.MutationMatrixGenerator import catalogue_generator_INDEL_single
 
     random = np.random.default_rng(0)
@@ -95,13 +102,14 @@ def test_random_indels_get_sigprofilermatrixgenerators_classes(tmp_path):
     calls = []
     for at in range(100, len(sequence) - 100, 3):
         anchor, longer = sequence[at - 1], sequence[at - 1 : at + random.integers(1, 9)]
-        calls.append((at, longer, anchor) if at % 2 else (at, anchor, longer))
+        novel = anchor + "".join(random.choice(list("ACGT"), len(longer) - 1))
+        calls.append([(at, longer, anchor), (at, anchor, longer), (at, anchor, novel)][random.integers(3)])
 
     (tmp_path / "1.txt").write_text(sequence)
     theirs = defaultdict(lambda: SimpleNamespace(at=Counter()))
     arguments = dict.fromkeys(signature(catalogue_generator_INDEL_single).parameters, False) | {
         "mutation_ID": theirs,
-        "lines": [["A", "1", *call] for call in calls],
+        "lines": [[n, "1", *left_aligned(sequence, *call)] for n, call in enumerate(calls)],
         "chrom": "1",
         "chrom_path": f"{tmp_path}/",
         "limited_indel": True,
@@ -110,9 +118,10 @@ def test_random_indels_get_sigprofilermatrixgenerators_classes(tmp_path):
         "log_file": tmp_path / "log",
     }
     catalogue_generator_INDEL_single(**arguments)
-    expected = {name: count for (name, _), count in theirs["ID"].at.items()}
+    expected = Counter(name for name, _ in theirs["ID"].at)
     assert len(expected) == 83
-    assert classes(maf(*calls), fasta(tmp_path / "ref.fa", sequence), "ID83") == expected
+    in_turn = maf(*calls, Tumor_Sample_Barcode=np.arange(len(calls)) % 10)
+    assert classes(in_turn, fasta(tmp_path / "ref.fa", sequence), "ID83") == expected
 
 
 def test_what_is_left_out_is_counted_by_reason_and_every_tumour_keeps_its_row(tmp_path):
