@@ -16,6 +16,7 @@ from labels.core.report import Report
 from labels.genome import Assay, Build
 from labels.inputs import Inputs
 from labels.mechanisms.assays import Assays
+from labels.mechanisms.consensus import junctions_table
 from labels.mechanisms.evidence import findings_table
 from labels.mechanisms.fusions import screen_fusions
 from labels.mechanisms.screening import Screening, screen_cohort
@@ -56,7 +57,7 @@ def screen_genes(
     segment_column: ColumnNames = None,
     purity_column: ColumnNames = None,
     show: Sequence[str] | None = None,
-    pictures: int = 6,
+    pictures: int = 4,
     simulated: bool = False,
     out: PathLike | None = None,
 ) -> pd.DataFrame:
@@ -118,8 +119,13 @@ def _say(screening: Screening) -> None:
 def _write(screening: Screening, findings: pd.DataFrame, folder: OutputFolder) -> None:
     folder.table("evidence.tsv", screening.evidence)
     folder.table("findings.tsv", findings)
-    for name, table in (("coverage.tsv", screening.coverage), ("controls.tsv", screening.controls)):
+    optional = {
+        "junctions": junctions_table(screening.junctions),
+        "coverage": screening.coverage,
+        "controls": screening.controls,
+    }
+    for name, table in optional.items():
         if len(table):
-            folder.table(name, table)
+            folder.table(f"{name}.tsv", table)
     counts = mechanism_counts(screening.evidence).set_index("mechanism").to_dict("index")
     folder.summary.update(screening.facts, mechanisms=counts, notes=[*screening.warnings, *screening.remarks])

@@ -38,7 +38,7 @@ from labels.core.cli import files_option, out_option
 @click.option(
     "--pictures",
     type=click.IntRange(0),
-    default=6,
+    default=4,
     show_default=True,
     metavar="N",
     help="How many other tumours the report draws.",

@@ -14,7 +14,7 @@ from labels.core.samples import NO_PATIENT, Join, SampleSheet
 from labels.mechanisms.consensus import merge_calls
 from labels.mechanisms.reads import Pair
 from labels.readers.alignments import Alignments
-from labels.readers.junctions import Junction
+from labels.readers.junctions import Call, Junction
 from labels.readers.naming import is_normal
 from labels.readers.structural import StructuralVariants
 from labels.tumours import Tumours
@@ -84,7 +84,7 @@ class Roster:
     def junctions(self, calls: StructuralVariants, window_bp: int) -> tuple[list[Junction], set[str]]:
         """The consensus of the calls, and the tumours that were searched."""
         ids = self.add("Structural variants", calls.samples, calls.samples)
-        own = [call._replace(sample_id=ids[call.sample_id]) for call in calls.calls if call.sample_id in ids]
+        own = [Call(ids[call.sample_id], *call[1:]) for call in calls.calls if call.sample_id in ids]
         return merge_calls(own, window_bp), set(ids.values())
 
     def pairs(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import pandas as pd
+
 from labels.readers.junctions import Breakend, Call, Junction
 
 
@@ -20,8 +22,8 @@ def merge_calls(calls: Iterable[Call], window_bp: int = 500) -> list[Junction]:
         own = Junction(call.sample_id, first, second, call.type, (call.caller,), call.germline)
         while oldest < len(merged) and not _in_reach(merged[oldest], own, window_bp):
             oldest += 1
-        same = (at for at in range(oldest, len(merged)) if _agree(merged[at], own, window_bp))
-        if (at := next(same, None)) is None:
+        at = next((at for at in range(oldest, len(merged)) if _agree(merged[at], own, window_bp)), None)
+        if at is None:
             merged.append(own)
         else:
             merged[at] = _joined(merged[at], own)
@@ -54,4 +56,12 @@ def _joined(group: Junction, call: Junction) -> Junction:
     callers = tuple(sorted({*group.callers, *call.callers}))
     return group._replace(
         first=first, second=second, callers=callers, germline=group.germline or call.germline
+    )
+
+
+def junctions_table(junctions: Iterable[Junction]) -> pd.DataFrame:
+    """The rows of junctions.tsv."""
+    columns = ["sample_id", *(name + side for side in "12" for name in Breakend._fields), "type", "callers"]
+    return pd.DataFrame(
+        [(j.sample_id, *j.first, *j.second, j.type, ",".join(j.callers)) for j in junctions], columns=columns
     )

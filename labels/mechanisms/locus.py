@@ -6,10 +6,9 @@ from math import nan
 import numpy as np
 
 from labels.cohort import Cohort
-from labels.copy_number import STATE_COLUMNS, CopyState, state_on_chromosome
+from labels.copy_number import MIN_PURITY, STATE_COLUMNS, CopyState, copy_number_doubt, state_on_chromosome
 from labels.genes import Gene
 from labels.rules.base import GeneSettings
-from labels.rules.biallelic_mutation import Settings as MutationSettings
 
 
 class Locus:
@@ -60,12 +59,8 @@ class Locus:
     def doubt(self, sample: str) -> str:
         """Why the tumour's copy number could hide a loss; empty if nothing suggests that."""
         tumour = self._tumours[sample]
-        default = MutationSettings.model_fields["min_purity_monoallelic"].default
-        if tumour["purity"] < getattr(self.biomarker, "min_purity_monoallelic", default):
-            return f"purity is only {tumour['purity']:g}"
-        if tumour["purity_failed"]:
-            return "the caller could not fit a purity"
-        return "the whole copy-number profile is flat" * bool(tumour["flat"])
+        lowest = getattr(self.biomarker, "min_purity_monoallelic", MIN_PURITY)
+        return copy_number_doubt(tumour["purity"], tumour["purity_failed"], tumour["flat"], lowest)
 
     def state(self, sample: str, pos: int) -> CopyState:
         if sample not in self.segments:

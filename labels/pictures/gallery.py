@@ -104,7 +104,7 @@ def _most_telling(findings: Sequence[Located]) -> list[str]:
         (one.finding.sample_id, one.finding.allele) for one in findings if one.mechanism == "somatic_lof"
     }
     queues: dict[str, list[str]] = defaultdict(list)
-    last = []
+    last: list[str] = []
     for one in sorted(
         (one for one in findings if one.finding.found),
         key=lambda one: (one.finding.biallelic != "yes", one.finding.sample_id),

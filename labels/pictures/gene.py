@@ -72,14 +72,9 @@ def gene_picture(gene: Gene, findings: Sequence[Located]) -> Figure:
                 )
             if bars:
                 step = 0.4 / max(8, len(spans[:_MOST_BARS]))
-                ends = [scale([getattr(one, side) for _, one in bars]) for side in ("start", "end")]
-                axes.hlines(
-                    [-top * (0.3 + step * row) for row, _ in bars],
-                    *ends,
-                    color=colour,
-                    linewidth=2.5,
-                    label=label * (not own),
-                )
+                starts, ends = (scale([getattr(one, side) for _, one in bars]) for side in ("start", "end"))
+                rows = [-top * (0.3 + step * row) for row, _ in bars]
+                axes.hlines(rows, starts, ends, color=colour, linewidth=2.5, label=label * (not own))
         _draw_exons(axes, gene, scale, top)
         axes.set(xlim=(-0.04, 1.04), ylim=(-top * (0.75 if spans else 0.3), top * 1.1), xticks=[])
         axes.set_yticks(

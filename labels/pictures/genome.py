@@ -95,7 +95,8 @@ def _change(ref: str, alt: str) -> str:
 
 
 def _draw_copy_number(axes: Any, circos: Any, profile: pd.DataFrame) -> None:
-    arcs = np.linspace(*(_angles(circos, profile["chrom"], profile[side]) for side in ("start", "end")), 12).T
+    starts, ends = (_angles(circos, profile["chrom"], profile[side]) for side in ("start", "end"))
+    arcs = np.linspace(starts, ends, 12).T
     angles = np.c_[arcs, np.full(len(arcs), np.nan)]
     for column, colour in _COPIES.items():
         radii = (

@@ -4,6 +4,7 @@ Strand ``+`` means that the sequence left of the break is kept, ``-`` that to it
 empty strand is unknown. A breakend that was not placed has an empty chromosome and position 0.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from labels.genome import CHROMOSOMES
@@ -59,10 +60,9 @@ def make_call(
     germline: bool = False,
 ) -> Call:
     """Put the breakends in genome order, and give every caller's junction the same type and strands."""
-    first, second = sorted(
-        (first, second), key=lambda end: (not end.pos, _ORDER.get(end.chrom, len(_ORDER)), end.chrom, end.pos)
-    )
-    kind = next((kind for word, kind in _TYPE_WORDS.items() if word in stated_type.upper()), "BND")
+    if _genome_order(second) < _genome_order(first):
+        first, second = second, first
+    kind = _stated(stated_type)
     if not second.pos:
         kind = "BND"
     elif first.chrom != second.chrom:
@@ -74,6 +74,15 @@ def make_call(
     elif kind != "INS":
         kind = _TYPE_OF_STRANDS.get(first.strand + second.strand, kind)
     return Call(sample_id, caller, *first, *second, kind, germline)
+
+
+def _genome_order(end: Breakend) -> tuple[bool, int, str, int]:
+    return not end.pos, _ORDER.get(end.chrom, len(_ORDER)), end.chrom, end.pos
+
+
+@lru_cache(maxsize=256)
+def _stated(words: str) -> str:
+    return next((kind for word, kind in _TYPE_WORDS.items() if word in words.upper()), "BND")
 
 
 class Junction(NamedTuple):

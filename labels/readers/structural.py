@@ -189,8 +189,8 @@ def _calls(rows: pd.DataFrame) -> Iterator[Call]:
 
 def _clues(table: Table, rows: pd.DataFrame) -> list[BuildClue]:
     builds = sorted(filter(None, {parse_build(name) for name in rows["build"].unique()}))
-    last: dict[str, int] = {}
-    for end in (*_breakends(rows, "1"), *_breakends(rows, "2")):
-        last[end.chrom] = max(end.pos, last.get(end.chrom, 0))
+    ends = pd.concat(rows[[f"chrom{side}", f"pos{side}"]].set_axis(["chrom", "pos"], axis=1) for side in "12")
+    highest = ends.groupby(canonical_chroms(ends["chrom"]).to_numpy())["pos"].max()
+    last = {str(chrom): int(pos) for chrom, pos in highest.items()}
     stated = [BuildClue(build, table.source, f"its NCBI_Build column says {build}") for build in builds]
     return stated + position_clues(last, table.source)
