@@ -19,6 +19,14 @@ slide_mpp_option = click.option(
     "--slide-mpp", type=float, metavar="X", help="Microns per pixel of slides whose files lack it."
 )
 tile_scores_option = files_option("--tile-scores", "Another tool's invasive score for each tile.")
+top_k_option = click.option(
+    "--top-k",
+    type=click.IntRange(1, 1000),
+    default=10,
+    show_default=True,
+    metavar="K",
+    help="The tiles of each slide that top-K training learns from.",
+)
 device_option = click.option(
     "--device", default="auto", show_default=True, metavar="NAME", help="cpu, cuda or cuda:N."
 )

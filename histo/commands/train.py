@@ -38,14 +38,7 @@ from labels.core.cli import file_option, files_option, include_option, out_optio
 @click.option(
     "--epochs", type=click.IntRange(1), metavar="N", help="The most epochs, in place of the recipe's."
 )
-@click.option(
-    "--top-k",
-    type=click.IntRange(1, 1000),
-    default=10,
-    show_default=True,
-    metavar="K",
-    help="Tiles a slide for topk-rnn.",
-)
+@_models.top_k_option
 @file_option("--tile-filter", "Keep only invasive tiles, by a filter from histo train-filter.")
 @_models.tile_scores_option
 @click.option(

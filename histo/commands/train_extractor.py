@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from histo.commands import _models
 from labels.core.cli import file_option, files_option, out_option, samples_option, seed_option
 
 
@@ -26,26 +27,12 @@ from labels.core.cli import file_option, files_option, out_option, samples_optio
     metavar="X",
     help="Microns per pixel of the tiles.",
 )
-@click.option("--slide-mpp", type=float, metavar="X", help="Microns per pixel of slides whose files lack it.")
-@click.option(
-    "--tissue",
-    type=click.Choice(["stain", "otsu", "all"]),
-    default="stain",
-    show_default=True,
-    help="How tissue is found, as in `histo embed`.",
-)
-@click.option(
-    "--top-k",
-    type=click.IntRange(1, 1000),
-    default=10,
-    show_default=True,
-    metavar="K",
-    help="Tiles of each slide to train on in an epoch.",
-)
+@_models.slide_mpp_option
+@_models.top_k_option
 @click.option(
     "--epochs", type=click.IntRange(1), metavar="N", help="The most epochs.  [default: 20; from scratch, 60]"
 )
-@click.option("--device", default="auto", show_default=True, metavar="NAME", help="cpu, cuda or cuda:N.")
+@_models.device_option
 @seed_option
 def command(slides: tuple[Path, ...], diagnoses: Path, out: Path, **options: Any) -> None:
     """Train an encoder that also finds the tumour.
@@ -54,9 +41,8 @@ def command(slides: tuple[Path, ...], diagnoses: Path, out: Path, **options: Any
     resumes.
     """
     from histo.tiles.extractor import summarise, train_extractor
-    from labels.core.errors import listing
 
     result = train_extractor(slides, diagnoses, out=out, **options)
     click.echo(f"{summarise(result)} See {out / 'report.html'}")
-    if len(failed := result.slides.loc[result.slides["role"] == "failed", "slide_id"]):
-        raise click.ClickException(f"Failed: {listing(failed)}. {out / 'slides.tsv'} gives each cause.")
+    failed = result.slides[result.slides["role"] == "failed"]
+    _models.exit_if_failed(dict(zip(failed["slide_id"], failed["problem"], strict=True)), out)

@@ -1,12 +1,14 @@
 """Train the first paper's feature extractor from slide-level diagnoses."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import expit
 from torch import nn
 
 from histo.encoders.extractor import Extractor, save_extractor
@@ -15,7 +17,6 @@ from histo.encoders.networks import build_network
 from histo.encoders.source import find_encoder
 from histo.hardware import find_devices
 from histo.slides.finding import find_slides
-from histo.slides.tissue import TissueRule
 from histo.tiles import recipes
 from histo.tiles.bags import sample_rows, score_rows
 from histo.tiles.diagnoses import read_diagnoses
@@ -24,9 +25,10 @@ from histo.tiles.pixels import PixelBag, SlideTiles, find_tiles
 from histo.tiles.scorers import PixelScorer
 from histo.tiles.selection import INVASIVE, THRESHOLD, ids_to_record
 from histo.tiles.topk import Labelled, train_top_k
+from histo.training.cohort import describe_fault
 from histo.training.splits import deal
 from labels.core import stats
-from labels.core.errors import UsageError, listing
+from labels.core.errors import InputError, UsageError, listing
 from labels.core.files import PathLike, Source, Sources, as_list, digest
 from labels.core.outputs import OutputFolder
 from labels.core.progress import note, warn
@@ -57,7 +59,6 @@ def train_extractor(
     from_scratch: bool = False,
     mpp: float = 0.5,
     slide_mpp: float | None = None,
-    tissue: TissueRule = "stain",
     top_k: int = 10,
     epochs: int | None = None,
     device: str = "auto",
@@ -68,6 +69,8 @@ def train_extractor(
     A slide that cannot be read raises nothing: its `role` is `failed`. An interrupted run resumes.
     """
     recipe = replace(recipes.FROM_SCRATCH if from_scratch else recipes.ON_PIXELS, k=top_k).lasting(epochs)
+    if not 1 <= top_k <= recipes.MOST_K or recipe.schedule.epochs < 1:
+        raise UsageError(f"--top-k must be from 1 to {recipes.MOST_K:,}, and --epochs at least 1.")
     source, sheet, device = find_encoder(encoder, weights), read_samples(samples), find_devices(device)[0]
     if source.extractor or source.name.startswith("hf-hub:") or (from_scratch and weights):
         raise UsageError(
@@ -76,41 +79,84 @@ def train_extractor(
     targets = read_diagnoses(diagnoses)
     files = _diagnosed(find_slides(as_list(slides)), targets)
     _divide(targets.loc[list(files)], sheet, seed)  # Too few slides are refused before any is read.
-    settings = {"encoder": source.identity, "mpp": mpp, "slide_mpp": slide_mpp, "tissue": tissue}
+    settings = {"encoder": source.identity, "mpp": mpp, "slide_mpp": slide_mpp}
     settings |= {"recipe": asdict(recipe), "seed": seed}
     inputs = {"slides": list(files.values()), "diagnoses": diagnoses, "samples": samples}
     with OutputFolder(out, "histo train-extractor", settings=settings, inputs=inputs) as folder:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with _seeded(seed):
             network = build_network(source.name, source.weights, pretrained=not from_scratch)
-            cache = folder.checkpoints("tiles")
-            tiles, faults = find_tiles(files, mpp=mpp, slide_mpp=slide_mpp, tissue=tissue, cache=cache)
-            for fault in faults.values():
-                warn(str(fault))
-            targets, roles = _divide(targets.loc[list(tiles)], sheet, seed)
-            seen = ids_to_record(roles.index, sheet)
-            config = ExtractorConfig(backbone=source.name, classes=list(targets), mpp=mpp, patients_seen=seen)
-            extractor = Extractor(config, network)
-        scorer = PixelScorer(nn.Sequential(network, extractor.embedding), config.width, len(config.classes))
-        train, tune = (_labelled(tiles, targets[roles == role]) for role in ("train", "tune"))
-        job = digest([settings, targets.assign(role=roles).to_csv(), [t.fingerprint for t in tiles.values()]])
-        checkpoint = folder.checkpoints(job) / "top-k.safetensors"
-        history = train_top_k(scorer.to(device), train, tune, recipe, seed=seed, checkpoint=checkpoint)
-        extractor.classifier.load_state_dict(scorer.plain_head())
-        extractor.config = config.model_copy(update={"training": settings | {"epoch": history.best_epoch}})
+        cache = folder.checkpoints("tiles")
+        tiles, faults = find_tiles(files, mpp=mpp, slide_mpp=slide_mpp, cache=cache)
+        for fault in faults.values():
+            warn(str(fault))
+        cohort = _Cohort(tiles, *_divide(targets.loc[list(tiles)], sheet, seed))
+        config = ExtractorConfig(
+            backbone=source.name,
+            classes=list(cohort.targets.columns),
+            mpp=mpp,
+            patients_seen=ids_to_record(cohort.roles.index, sheet),
+            training=settings,
+        )
+        with _seeded(seed):
+            extractor = Extractor(config, network).to(device)
+        checkpoint = folder.checkpoints(digest([settings, cohort.fingerprint()])) / "top-k.safetensors"
+        history, scores = _train(extractor, cohort, recipe, seed, checkpoint)
+        table = _slide_table(sheet.identify(files)[["patient_id"]], cohort, faults, scores)
+        result = ExtractorResult(table, _aucs(cohort.targets, scores), history)
         save_extractor(extractor, folder.path(WEIGHTS_FILE).parent)
-
-        scores = _top_scores(scorer, tune, targets[roles == "tune"], recipe, seed)
-        table = sheet.identify(files)[["patient_id"]].assign(role=roles).fillna("unused")
-        table.loc[list(faults), "role"] = "failed"
-        table["tiles"] = pd.Series({name: len(own.coords) for name, own in tiles.items()}, dtype="Int64")
-        table["problem"] = [f"{faults[n].problem}. {faults[n].fix}" if n in faults else "" for n in files]
-        table = table.join(targets.astype("Int64")).join(scores.add_suffix("_score"))
-        result = ExtractorResult(table.reset_index(names="slide_id"), _aucs(targets, scores), history)
-        folder.table("slides.tsv", result.slides)
+        folder.table("slides.tsv", table)
         folder.json("metrics.json", {"tune_auc": result.tune_auc, "epoch": history.best_epoch})
         _report(result, source.name).save(folder.path("report.html"))
     return result
+
+
+@dataclass(frozen=True)
+class _Cohort:
+    tiles: Mapping[str, SlideTiles]
+    targets: pd.DataFrame
+    roles: pd.Series
+
+    def part(self, role: str) -> Labelled:
+        own = self.targets[self.roles == role]
+        return Labelled([PixelBag([self.tiles[name]]) for name in own.index], own.to_numpy())
+
+    def fingerprint(self) -> str:
+        slides = [own.fingerprint for own in self.tiles.values()]
+        return digest([self.targets.assign(role=self.roles).to_csv(), slides])
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """timm draws starting weights from torch's global generator, which is left as it was found."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def _train(
+    extractor: Extractor, cohort: _Cohort, recipe: recipes.TopK, seed: int, checkpoint: Path
+) -> tuple[History, pd.DataFrame]:
+    """Train in place, and score each tune slide by its top tile, as the paper does."""
+    config, tune = extractor.config, cohort.part("tune")
+    body = nn.Sequential(extractor.network, extractor.embedding)
+    scorer = PixelScorer(body, config.width, len(config.classes)).to(extractor.classifier.weight.device)
+    history = train_top_k(scorer, cohort.part("train"), tune, recipe, seed=seed, checkpoint=checkpoint)
+    extractor.classifier.load_state_dict(scorer.plain_head())
+    rng = np.random.default_rng(seed)
+    logits = score_rows(scorer, tune.bags, [sample_rows(bag, recipe.candidates, rng) for bag in tune.bags])
+    tops = expit(np.array([of_tiles.max(axis=0) for of_tiles in logits], float))
+    return history, pd.DataFrame(tops, cohort.roles.index[cohort.roles == "tune"], config.classes)
+
+
+def _slide_table(
+    slides: pd.DataFrame, cohort: _Cohort, faults: Mapping[str, InputError], scores: pd.DataFrame
+) -> pd.DataFrame:
+    table = slides.assign(role=cohort.roles).fillna("unused")
+    table.loc[list(faults), "role"] = "failed"
+    table["tiles"] = pd.Series({name: len(own.coords) for name, own in cohort.tiles.items()}, dtype="Int64")
+    table = table.join(cohort.targets.astype("Int64")).join(scores.add_suffix("_score"))
+    table["problem"] = [describe_fault(faults[name]) if name in faults else "" for name in table.index]
+    return table.reset_index(names="slide_id")
 
 
 def _diagnosed(files: Mapping[str, Path], targets: pd.DataFrame) -> dict[str, Path]:
@@ -140,20 +186,6 @@ def _divide(targets: pd.DataFrame, sheet: SampleSheet, seed: int) -> tuple[pd.Da
         )
     targets = targets[learnable].dropna(how="all")
     return targets, roles[targets.index]
-
-
-def _labelled(tiles: Mapping[str, SlideTiles], targets: pd.DataFrame) -> Labelled:
-    return Labelled([PixelBag([tiles[name]]) for name in targets.index], targets.to_numpy())
-
-
-def _top_scores(
-    scorer: PixelScorer, tune: Labelled, like: pd.DataFrame, recipe: recipes.TopK, seed: int
-) -> pd.DataFrame:
-    """As in the paper, a slide's score is that of its top tile."""
-    rng = np.random.default_rng(seed)
-    logits = score_rows(scorer, tune.bags, [sample_rows(bag, recipe.candidates, rng) for bag in tune.bags])
-    tops = torch.tensor(np.array([of_tiles.max(axis=0) for of_tiles in logits]), dtype=torch.float64)
-    return pd.DataFrame(tops.sigmoid().numpy(), like.index, like.columns)
 
 
 def _aucs(targets: pd.DataFrame, scores: pd.DataFrame) -> dict[str, stats.Estimate]:

@@ -162,7 +162,7 @@ def test_se_resnet_50_learns_three_classes_and_a_damaged_slide_is_listed(tmp_pat
         tmp_path / "out",
     ]
     assert (
-        "Failed: 8."
+        "Left out: 8."
         in cli("histo", "train-extractor", *given, "--from-scratch", "--epochs", 1, ok=False).output
     )
     config = json.loads((tmp_path / "out" / "extractor.json").read_text())
