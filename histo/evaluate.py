@@ -63,6 +63,11 @@ def evaluate_predictions(
     )
     cases = _with_truth(_scorable(rows, notes), known, sheet, notes)
     cases = cases[sheet.include(cases, include)]
+    for side, name in ((1, "positive"), (0, "negative")):
+        values = cases["value"][cases["truth"] == side].value_counts()
+        notes.append(
+            f"Counted as {name}: {listing((f'{v} ({n:,})' for v, n in values.items()), 8) or 'none'}."
+        )
     for line in notes:
         note(line)
     if cases["truth"].nunique() < 2:
@@ -77,7 +82,12 @@ def evaluate_predictions(
     headline = f"AUC {describe(found['auc'])} for {subject}, on {size}."
     result = Evaluation(cases[[*KEYS, "site", "value", "truth", "probability", "called"]], found, headline)
     if out is not None:
-        settings = {"column": column, "positive": sides[0], "negative": sides[1], "subgroup": subgroups}
+        settings: dict[str, Any] = {
+            "column": column,
+            "positive": sides[0],
+            "negative": sides[1],
+            "subgroup": subgroups,
+        }
         settings |= {"include": as_list(include), "sensitivity": sensitivity}
         inputs = {"predictions": predictions, "truth": truth, "compare": compare, "samples": samples}
         with OutputFolder(out, "histo evaluate", settings=settings, inputs=inputs) as folder:

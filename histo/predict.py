@@ -72,7 +72,11 @@ def predict_cases(
     selection, sheet = restore_selection(loaded.info.selection, tile_scores), read_samples(samples)
     cases = cases_of_slides(find_slide_ids(features, slides), sheet)
     moved = {name: path for name, path in {"encoder": encoder, "weights": weights}.items() if path}
-    settings = {"features": as_list(features), "slides": as_list(slides), "threshold": threshold}
+    settings: dict[str, Any] = {
+        "features": as_list(features),
+        "slides": as_list(slides),
+        "threshold": threshold,
+    }
     settings |= {"slide_mpp": slide_mpp, "early_stop": early_stop, **moved}
     inputs = {"model": loaded.folder / MODEL_FILE, "samples": samples, "tile_scores": tile_scores}
     with ExitStack() as stack:

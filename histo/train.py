@@ -83,8 +83,8 @@ def train_model(
     scorer = load_architecture(architecture)
     if target and not scorer.takes_continuous:
         raise UsageError(f"--architecture {architecture} learns labels.\nLeave it, or --target, out.")
-    embedding = {"encoder": encoder, "weights": weights, "mpp": mpp, "slide_mpp": slide_mpp}
-    embedding = {name: value for name, value in embedding.items() if value is not None}
+    given = {"encoder": encoder, "weights": weights, "mpp": mpp, "slide_mpp": slide_mpp}
+    embedding: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if embedding and not as_list(slides):
         raise UsageError(f"--{next(iter(embedding)).replace('_', '-')} applies only to --slides.")
     selection = open_selection(tile_filter, tile_scores, tile_threshold)

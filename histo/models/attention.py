@@ -13,6 +13,7 @@ from histo.models.losses import bag_loss, seeded
 from histo.models.ridge import standardise
 from histo.tiles.epochs import run_epochs
 from histo.tiles.recipes import Schedule
+from labels.core.progress import progress
 
 HIDDEN = 512
 HEADS = 4
@@ -90,7 +91,8 @@ class Attention(Scorer):
                 group["lr"] = schedule.learning_rate * 0.5 ** ((epoch - 1) // HALVE_EVERY)
             # Each epoch has its own seed, so that a resumed fit repeats an unbroken one.
             with seeded(settings.seed * 10_000 + epoch, settings.device):
-                for batch in torch.randperm(len(bags)).split(schedule.batch_size):
+                batches = torch.randperm(len(bags)).split(schedule.batch_size)
+                for batch in progress(batches, what=f"Epoch {epoch}", unit="batch"):
                     chosen = [bags[row] if exact else _draw(bags[row]) for row in batch.tolist()]
                     optimiser.zero_grad()
                     model._add_gradients(chosen, targets[batch.numpy()], settings.continuous)

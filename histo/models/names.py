@@ -24,10 +24,12 @@ class Protocol:
     threshold: str = "tune"
     #: One 70/30 split whose 30% both picks the epoch and is reported, with no calibration.
     single_split: bool = False
+    #: Platt's sigmoid is fitted to the network's probabilities, not to its logits.
+    platt_on_probabilities: bool = False
 
 
 PROTOCOLS = {
     "default": Protocol(),
-    "pareja": Protocol("attention", threshold="test"),
+    "pareja": Protocol("attention", threshold="test", platt_on_probabilities=True),
     "valieris": Protocol("topk-rnn", threshold="half", single_split=True),
 }

@@ -44,6 +44,8 @@ def read_cases(
         .mask(rows["site"].isin(MISSING), whose["site"])
         .mask(_sheet_states_site(sheet, whose), whose["site"])
     )
+    # `Bern` and `bern` are one hospital, which must not end up on both sides of a fold.
+    rows["site"] = rows["site"].groupby(rows["site"].str.casefold()).transform("min")
     rows[KEYS] = whose[KEYS]
     pairs = rows.drop_duplicates(KEYS)["sample_id"]
     table.refuse(pairs, pairs.duplicated(), "{value} is listed under two patients", "Make the ids unique.")

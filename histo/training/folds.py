@@ -32,6 +32,9 @@ class Plan:
     parts: np.ndarray
     work: Path
 
+    def bags_at(self, rows: np.ndarray) -> list[Bag]:
+        return [self.bags[row] for row in rows]
+
     def weights(self, fold: int) -> Path:
         return self.work / f"fold-{fold}.safetensors"
 
@@ -81,7 +84,7 @@ def fit_fold(plan: Plan, fold: int, device: str) -> None:
     targets = plan.targets[used]
     if plan.settings.continuous:
         targets = (targets - targets.mean()) / (targets.std() or 1.0)
-    data = FoldData([plan.bags[row] for row in used], targets, plan.parts[used, fold])
+    data = FoldData(plan.bags_at(used), targets, plan.parts[used, fold])
     seed = int(np.random.SeedSequence([plan.settings.seed, fold]).generate_state(1)[0])
     settings = replace(plan.settings, seed=seed, device=device, checkpoints=plan.work / f"fold-{fold}")
     architecture = load_architecture(plan.architecture)
@@ -98,7 +101,7 @@ def fit_fold(plan: Plan, fold: int, device: str) -> None:
 def _scores(plan: Plan, fold: int, used: np.ndarray, fit: Fit) -> dict[str, np.ndarray]:
     tune, test = np.full((2, len(plan.bags)), np.nan)
     tested = np.flatnonzero(plan.tested_in == fold)
-    tune[used], test[tested] = fit.held_out, fit.model.score([plan.bags[row] for row in tested])
+    tune[used], test[tested] = fit.held_out, fit.model.score(plan.bags_at(tested))
     return {"tune": tune, "test": test}
 
 

@@ -37,10 +37,12 @@ class Calibration(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
     platt: Line | None = None
+    platt_on_probabilities: bool = False
     line: Line | None = None
     threshold: float | None = None
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        scores = sigmoid(np.asarray(scores, float)) if self.platt_on_probabilities else scores
         return sigmoid(_along(self.platt, scores)) if self.platt else np.full(len(scores), np.nan)
 
     def values(self, scores: np.ndarray) -> np.ndarray:
@@ -109,8 +111,9 @@ class Model:
         return list(range(len(self.scorers))) if fold in (None, TRAIN_ONLY) else [fold]
 
     def threshold_for(self, fold: int | None) -> float | None:
-        alone = fold is not None and fold != TRAIN_ONLY
-        return self.info.folds[fold].calibration.threshold if alone else self.info.threshold
+        if fold is None or fold == TRAIN_ONLY:
+            return self.info.threshold
+        return self.info.folds[fold].calibration.threshold
 
     def bag_of(self, features: np.ndarray) -> Bag:
         return Bag.of(features, self.info.sample_size)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from histo.models.names import Protocol
-from histo.training.calibration import choose_threshold, fit_line, fit_platt
+from histo.training.calibration import choose_threshold, fit_line, fit_platt, sigmoid
 from histo.training.folds import Scores
 from histo.training.model import Calibration
 from labels.core.errors import UsageError
@@ -75,7 +75,9 @@ def _fit(
     if not tuned.any():
         raise UsageError("Training diverged: a fold gave no finite score.\nTry the default architecture.")
     labelled = tuned & ~np.isnan(truth)
+    inputs = sigmoid(scores) if protocol.platt_on_probabilities else scores
     return Calibration(
-        platt=fit_platt(scores[labelled], truth[labelled]) if labelled.any() else None,
+        platt_on_probabilities=protocol.platt_on_probabilities,
+        platt=fit_platt(inputs[labelled], truth[labelled]) if labelled.any() else None,
         line=None if targets is None else fit_line(scores[tuned], targets[tuned]),
     )

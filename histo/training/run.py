@@ -143,7 +143,7 @@ def _write_weights(folder: OutputFolder, plan: Plan, intake: Intake) -> None:
     for fold in range(plan.parts.shape[1]):
         shutil.copyfile(plan.weights(fold), folder.path(weights_name(fold)))
     if intake.space:
-        learnt_from = [plan.bags[row] for row in np.flatnonzero(~np.isnan(plan.targets))]
+        learnt_from = plan.bags_at(np.flatnonzero(~np.isnan(plan.targets)))
         novelty = fit_novelty(torch.stack([bag.digest.mean for bag in learnt_from]))
         save_tensors(folder.path(NOVELTY_FILE), asdict(novelty))
 

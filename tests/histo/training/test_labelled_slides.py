@@ -59,6 +59,11 @@ def test_the_sheet_gives_patients_to_labels_that_were_built_without_it():
     assert "P1" in labelled.conflicts[0]
 
 
+def test_a_site_is_one_site_in_any_letter_case():
+    labels = frame("patient_id,label,site", "a,1,Bern", "b,0,bern", "c,0,NA")
+    assert label_slides(labels, "abc").cases["site"].tolist() == ["Bern", "Bern", ""]
+
+
 def test_include_keeps_part_of_the_sheet():
     labels = frame("patient_id,sample_id,label,site", "P1,S1,1,north", "P2,S2,0,south")
     sheet = frame("patient_id,ER", "P1,Positive", "P2,Negative")

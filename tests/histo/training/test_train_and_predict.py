@@ -16,6 +16,7 @@ from histo.training.calibration import choose_threshold
 from labels.core.errors import InputError, UsageError
 from labels.core.stats import METRICS
 from tests.builders.features import simulate_bags, write_npz, write_own
+from tests.builders.slides import section, tiny_encoder, write_slide
 
 QUICK = {"folds": 4, "epochs": 1}
 STORED = Path(__file__).with_name("stored")
@@ -260,6 +261,8 @@ def test_the_first_papers_protocol_takes_one_threshold_from_the_test_folds(cohor
         cohort[0], features=cohort[2], out=tmp_path / "a", protocol="pareja", **QUICK
     ).predictions
     assert set(rows["threshold"]) == {choose_threshold(rows["label"] == "positive", rows["probability"])}
+    again = predict_cases(tmp_path / "a", features=cohort[2]).predictions
+    assert again["probability"].tolist() == pytest.approx(rows["probability"].tolist(), abs=1e-4)
     assert "flatters" in (tmp_path / "a/model-card.md").read_text()
 
 
@@ -301,3 +304,15 @@ def test_real_stomach_embeddings_beat_the_baseline_and_shuffled_labels_give_chan
         assert metrics["auc"]["low"] < 0.5 < metrics["auc"]["high"]
     else:
         assert metrics["auc"]["value"] > max(0.78, metrics["baseline"]["auc"]["value"])
+
+
+def test_slides_are_embedded_first_and_new_ones_in_the_same_way(tmp_path):
+    for number in range(9):
+        pixels = section(900, 900, (0, 0, 900, 900), seed=number, nuclei=0.1 + 0.4 * (number % 2))
+        write_slide(tmp_path / ("new" if number == 8 else "slides") / f"s{number}.svs", pixels)
+    labels = pd.DataFrame({"slide_id": [f"s{number}.svs" for number in range(8)], "label": [0, 1] * 4})
+    options = {"architecture": "linear", "mpp": 1.0, **tiny_encoder(tmp_path)}
+    run = train_model(labels, slides=tmp_path / "slides", out=tmp_path / "model", **options)
+    assert run.predictions["call"].tolist() == ["negative", "positive"] * 4
+    new = predict_cases(run.folder, slides=tmp_path / "new").predictions
+    assert new[["sample_id", "call", "tiles"]].to_numpy().tolist() == [["s8", "negative", 4]]
