@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from integrate.audit.cohort import join_by_sample
-from labels.core.errors import listing
+from labels.core.errors import UsageError, listing
 from labels.core.files import Sources, as_list
 from labels.core.samples import SampleSheet
 from labels.core.stages import read_evidence
@@ -22,6 +22,7 @@ INACTIVATING = (METHYLATION, *STRUCTURAL, "germline")
 CANDIDATES = ("missense_loh",)
 SUPPORT = ("low_expression", "loh")
 _KNOWN = {*INACTIVATING, *CANDIDATES, *SUPPORT, "somatic_lof", "fusion"}
+MAX_CELLS = 5_000_000
 STATES = ("explains", "defines", "found", "absent", "not_assessed")
 # Built-in biomarkers made from evidence, for labels that do not say so themselves.
 _MADE_FROM_EVIDENCE = ("cdh1-any", "hr-genes")
@@ -77,7 +78,14 @@ def load_evidence(
     rows["state"] = _states(rows, defining)
     key = ["sample_id", "gene", "mechanism"]
     rows = rows.sort_values(["state", "detail"], ascending=[True, False]).drop_duplicates(key)
-    grid = cases[["sample_id"]].merge(_routes(rows), how="cross")
+    routes = _routes(rows)
+    if len(routes) * len(cases) > MAX_CELLS:
+        raise UsageError(
+            f"The evidence has {len(routes):,} pairs of a gene and a mechanism for {len(cases):,} cases, "
+            f"and an audit takes {MAX_CELLS:,} in all.\n"
+            "Keep the biomarker's genes; `integrate discover` searches the rest."
+        )
+    grid = cases[["sample_id"]].merge(routes, how="cross")
     grid = grid.merge(rows[[*_COLUMNS, "state"]].astype(dict.fromkeys(key, "str")), on=key, how="left")
     unassessed = {"state": "not_assessed", "status": "not_assessed", "biallelic": "unknown"}
     return grid.fillna({**unassessed, "detail": "", "clonality": "", "allele_lost": ""})
@@ -106,7 +114,10 @@ def _routes(rows: pd.DataFrame) -> pd.DataFrame:
     pairs = rows[["gene", "mechanism"]].drop_duplicates()
     genes = set(pairs["gene"])
     gene = next(iter(genes)) if len(genes) == 1 else ""
-    unmentioned = [name for name in (*INACTIVATING, "low_expression") if name not in set(pairs["mechanism"])]
+    mentioned = set(pairs["mechanism"])
+    # A tumour defined by a fusion has lost no gene, so the ways of losing one are no gaps in its evidence.
+    usual = () if mentioned == {"fusion"} else (*INACTIVATING, "low_expression")
+    unmentioned = [name for name in usual if name not in mentioned]
     routes = [*pairs.itertuples(index=False, name=None), *((gene, name) for name in unmentioned)]
     place = {name: n for n, name in enumerate(INACTIVATING)}
     place |= {name: n for n, name in enumerate(CANDIDATES + SUPPORT, len(INACTIVATING) + 1)}

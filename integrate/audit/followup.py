@@ -5,6 +5,8 @@ import pandas as pd
 from integrate.audit.evidence import METHYLATION, STRUCTURAL, listed, mechanism_name
 
 LOW_PURITY = 0.3
+# The reasons of labels that rest on a signature or a scar score. A weak hit casts no doubt on those.
+_NOT_FROM_A_HIT = ("active", "high_score")
 ASSAYS = {
     "methylation": "Promoter methylation",
     "whole_genome": "Whole-genome sequencing",
@@ -38,7 +40,9 @@ def next_assays(cases: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
 def _plan(not_assessed: list[str]) -> tuple[str, str]:
     if METHYLATION in not_assessed:
         return "methylation", "It was never assessed."
-    if unseen := [mechanism_name(name) for name in (*STRUCTURAL, "germline") if name in not_assessed]:
+    if unseen := [
+        mechanism_name(name) for name in (*STRUCTURAL, "germline", "fusion") if name in not_assessed
+    ]:
         return "whole_genome", f"Never assessed: {', '.join(unseen)}."
     return "pathology_review", "Every mechanism was assessed. If not genome-wide, sequence the whole genome."
 
@@ -48,6 +52,8 @@ def recheck_labels(cases: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
     rows = cases.loc[cases["outcome"] == "FN", ["patient_id", "sample_id", "probability", "reason"]]
     own = evidence[evidence["sample_id"].isin(rows["sample_id"])]
     hits = own[(own["status"] == "found") & (own["role"] == "inactivating")]
+    independent = hits["sample_id"].isin(rows["sample_id"][rows["reason"].isin(_NOT_FROM_A_HIT)])
+    hits = hits[~independent | (hits["state"] == "explains")]
     hits = hits.assign(other=hits["mechanism"] != "somatic_lof").sort_values(
         ["state", "other"], kind="stable"
     )
@@ -70,6 +76,8 @@ def _check(hit: dict) -> tuple[str, str]:
     if raised := [doubt for doubt, applies in doubts.items() if applies]:
         text = "; ".join(raised)
         return "doubtful", f"{text[0].upper()}{text[1:]}."
+    if "methylation" in hit["hit"]:
+        return "holds", "The promoter is methylated."
     if hit["biallelic"] != "yes":
         return "not_checked", "The evidence holds no bi-allelic hit to check."
     unknown = [

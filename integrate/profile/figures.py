@@ -34,18 +34,23 @@ _SAME_AS = {
 
 
 def _panels(drawn: Figure, count: int) -> list[Axes]:
-    rows, height = -(-count // _PER_ROW), drawn.get_figheight()
-    margins = {"left": 0.07, "right": 0.99, "top": 1 - 0.55 / height, "bottom": 0.65 / height}
-    grid = drawn.add_gridspec(rows, _PER_ROW, wspace=0.38, hspace=0.6, **margins)
+    rows, (width, height) = -(-count // _PER_ROW), drawn.get_size_inches()
+    margins = {
+        "left": 0.7 / width,
+        "right": 1 - 0.2 / width,
+        "top": 1 - 0.55 / height,
+        "bottom": 0.65 / height,
+    }
+    grid = drawn.add_gridspec(rows, min(count, _PER_ROW), wspace=0.38, hspace=0.6, **margins)
     return [drawn.add_subplot(grid[divmod(n, _PER_ROW)]) for n in range(count)]
 
 
-def _height(count: int) -> float:
-    return 3.1 * -(-count // _PER_ROW)
+def _size(count: int) -> tuple[float, float]:
+    return min(WIDTH, 0.6 + 2.7 * count), 3.1 * -(-count // _PER_ROW)
 
 
 def distributions(traits: Sequence[Trait], q_values: Sequence[float], positive: pd.Series) -> Figure:
-    with plots.figure(WIDTH, _height(len(traits)), layout=None) as drawn:
+    with plots.figure(*_size(len(traits)), layout=None) as drawn:
         for axes, trait, q in zip(_panels(drawn, len(traits)), traits, q_values, strict=True):
             side = positive[trait.values.index]
             draw_groups(
@@ -61,7 +66,7 @@ def distributions(traits: Sequence[Trait], q_values: Sequence[float], positive: 
 
 def silencing(pairs: dict[str, pd.DataFrame], positive: pd.Series) -> Figure:
     """Each gene's `expression` against its `methylation`, which holds beta values or yes-or-no calls."""
-    with plots.figure(WIDTH, _height(len(pairs)), layout=None) as drawn:
+    with plots.figure(*_size(len(pairs)), layout=None) as drawn:
         panels = _panels(drawn, len(pairs))
         for axes, (gene, rows) in zip(panels, pairs.items(), strict=True):
             x = rows["methylation"].astype(float)

@@ -15,8 +15,8 @@ from labels.core.report import Report
 _COUNTS = ["positive_found", "positive_assessed", "negative_found", "negative_assessed"]
 _MOST_BARS, _MOST_PANELS = 8, 8
 _NEEDS = {
-    "silencing": "--methylation, --evidence, or --annotations with a column such as `MLH1 methylation`",
-    "msi": "--annotations with a column such as `MSI status`",
+    "silencing": "--methylation, --evidence, or --annotations with a column such as 'MLH1 methylation'",
+    "msi": "--annotations with a column such as 'MSI status'",
     "lesions": "--mutations, --segments or --evidence",
     "burden": "--mutations",
     "immune": "--expression with the genes of a set",

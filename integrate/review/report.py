@@ -67,9 +67,9 @@ def _revision(report: Report, review: Review) -> None:
     changed = review.labels[review.labels["source"] != "original"]
     report.text(
         f"revised_labels.tsv has {counted(len(review.labels), 'tumour')}, of which {len(changed):,} "
-        "changed. It can be given to `histo train --labels`. These labels depend on the model whose errors "
-        "prompted them, so a model retrained on them needs a new cohort for a fair test, and its report "
-        "says so."
+        "changed. It can be given to histo train as its --labels. These labels depend on the model whose "
+        "errors prompted them, so a model retrained on them needs a new cohort for a fair test, and its "
+        "report says so."
     )
     if len(changed):
         report.table(_readable(changed[["sample_id", "original_label", "label", "source", "detail"]]))

@@ -181,6 +181,28 @@ def test_false_negatives_have_their_labels_checked():
         assert word in why
 
 
+@pytest.mark.parametrize(("reason", "check"), [("two_lof", "doubtful"), ("active", "not_checked")])
+def test_one_allele_casts_no_doubt_on_a_label_from_a_signature(reason, check):
+    audit = audit_predictions(
+        predictions(fn=1).assign(reason=reason), evidence(("FN-0", "somatic_lof", "found", "no"))
+    )
+    assert audit.false_negatives["check"].item() == check
+
+
+def test_a_fusion_study_is_never_told_to_order_methylation():
+    audit = audit_predictions(predictions(fp=2), evidence(("FP-0", "fusion", "absent"), gene="MYB::NFIB"))
+    assert by_case(audit.next_assays)["assay"].to_dict() == {
+        "FP-0": "pathology_review",
+        "FP-1": "whole_genome",
+    }
+
+
+def test_evidence_on_a_whole_genome_is_refused():
+    rows = evidence(*[("FP-0", "splice", "absent")] * 6000).assign(gene=range(6000))
+    with pytest.raises(GenoslideError, match="integrate discover"):
+        audit_predictions(predictions(fp=1000), rows)
+
+
 @pytest.mark.parametrize("marks", [{"out_of_fold": "no"}, {"fold": "train"}, {"fold": ""}])
 def test_in_sample_predictions_are_refused(marks):
     with pytest.raises(GenoslideError, match="in-sample"):
@@ -243,9 +265,11 @@ def test_bad_input_is_named(called, rows, message):
 def test_a_cohort_of_one_outcome_has_a_report(tmp_path, counts):
     called = predictions(**counts)
     audit_predictions(called, evidence((called["sample_id"][0], "splice", "absent")), out=tmp_path)
-    assert not re.search(
-        r"\bnan\b", (tmp_path / "report.html").read_text().split("case-data")[0].split("base64")[0]
+    prose = re.findall(
+        r"<(?:p|li|td|figcaption)\b[^>]*>(.*?)</(?:p|li|td|figcaption)>",
+        (tmp_path / "report.html").read_text(),
     )
+    assert prose and not re.search(r"\bnan\b", " ".join(prose))
 
 
 @settings(max_examples=4)

@@ -18,7 +18,10 @@ def explanations(folder, samples):
     for name, size in (("heatmap", (90, 60)), ("top_tiles", (80, 20))):
         Image.new("RGB", size, "purple").save(folder / f"{name}.jpg")
     rows = pd.DataFrame({"sample_id": samples, "slide_id": HOSTILE})
-    write(folder, explanations=rows.assign(heatmap="heatmap.jpg", top_tiles="top_tiles.jpg"))
+    write(
+        folder,
+        explanations=rows.assign(heatmap="heatmap.jpg", top_tiles="top_tiles.jpg", overview="heatmap.jpg"),
+    )
     return folder
 
 
@@ -53,7 +56,11 @@ def test_a_click_opens_the_evidence_beside_the_pictures_and_markup_stays_text(au
     assert "Splice variant" in page.inner_text(".evidence.absent")
     assert "Rearrangement" in page.inner_text(".evidence.not_assessed")
     page.wait_for_function("() => [...document.images].every(image => image.complete)")
-    assert page.eval_on_selector_all("#case img", "all => all.map(image => image.naturalWidth)") == [90, 80]
+    assert page.eval_on_selector_all("#case img", "all => all.map(image => image.naturalWidth)") == [
+        90,
+        90,
+        80,
+    ]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     text, picture = (page.locator(part).bounding_box() for part in ("#case-evidence", "#case-pictures"))
     assert picture["x"] >= text["x"] + text["width"] and picture["y"] == text["y"]
