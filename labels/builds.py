@@ -53,16 +53,19 @@ def position_clues(last_positions: Mapping[str, int], source: object) -> list[Bu
 
 def exon_clues(variants: pd.DataFrame, source: object) -> list[BuildClue]:
     """From coding variants of the built-in genes, which lie in exons of one build only."""
-    coding = variants[variants["consequence"].isin(PROTEIN_CHANGING)]
+    coding = variants[
+        variants["consequence"].isin(PROTEIN_CHANGING) & variants["gene"].isin(builtin_genes("GRCh37"))
+    ]
+    symbols, chroms, starts = (coding[name].to_numpy() for name in ("gene", "chrom", "start"))
     clues = []
     for build in BUILDS:
         fitting = outside = 0
-        for symbol, rows in coding.groupby("gene"):
-            if gene := builtin_genes(build).get(str(symbol)):
-                other = builtin_genes(other_build(build))[gene.symbol]
-                only_here = rows[in_exons(rows, gene) & ~in_exons(rows, other)]
-                fitting += len(only_here)
-                outside += int((~only_here["start"].between(other.start, other.end)).sum())
+        for symbol in set(symbols):
+            gene, other = builtin_genes(build)[symbol], builtin_genes(other_build(build))[symbol]
+            own = starts[(symbols == symbol) & (chroms == gene.chrom)]
+            only_here = own[in_exons(own, gene) & ~in_exons(own, other)]
+            fitting += len(only_here)
+            outside += int(((only_here < other.start) | (only_here > other.end)).sum())
         if fitting:
             evidence = f"{fitting} coding variant(s) lie in their gene's exons in {build} only"
             # A few may be in the exons of another transcript.
@@ -71,12 +74,11 @@ def exon_clues(variants: pd.DataFrame, source: object) -> list[BuildClue]:
     return clues
 
 
-def in_exons(variants: pd.DataFrame, gene: Gene) -> np.ndarray:
-    """Which variants touch an exon of the gene, or its splice region."""
+def in_exons(positions: np.ndarray, gene: Gene) -> np.ndarray:
+    """Which positions lie in an exon of the gene, or its splice region."""
     lows, highs = np.array(gene.exons).T
-    starts, ends = (variants[side].to_numpy()[:, None] for side in ("start", "end"))
-    touching = (starts <= highs + _SPLICE_MARGIN) & (ends >= lows - _SPLICE_MARGIN)
-    return np.asarray(touching.any(axis=1) & (variants["chrom"] == gene.chrom).to_numpy())
+    column = positions[:, None]
+    return np.asarray(((column >= lows - _SPLICE_MARGIN) & (column <= highs + _SPLICE_MARGIN)).any(axis=1))
 
 
 def settle_build(clues: Iterable[BuildClue], option: Build | None) -> tuple[Build, str]:

@@ -92,7 +92,8 @@ def load_cohort(
     models = gene_models(settings, inputs)
     wanted: list[Gene | str] = [model for own in models.values() for model in own]
     wanted += [symbol for symbol, own in models.items() if not own]
-    somatic, germline = (_read_calls(inputs, sheet, wanted, germline) for germline in (False, True))
+    somatic = _read_calls(inputs, sheet, wanted, germline=False)
+    germline = _read_calls(inputs, sheet, wanted, germline=True) if as_list(inputs.germline) else None
     segments = read_segments(inputs.segments, require_alleles=require_alleles, columns=inputs.segment_column)
     reference = Reference(inputs.reference) if inputs.reference else None
     panel = read_panel(inputs.panel) if as_list(inputs.panel) else None
@@ -100,7 +101,7 @@ def load_cohort(
         [*as_list(settings.pathogenic), *as_list(inputs.pathogenic)], Selection.of(wanted)
     )
 
-    clues = [*somatic.clues, *germline.clues, *segments.clues, *clues, *listed.clues]
+    clues = [*somatic.clues, *(germline.clues if germline else []), *segments.clues, *clues, *listed.clues]
     build, why = settle_build([*clues, *(reference.clues if reference else [])], inputs.genome)
     genes = {symbol: on_build(own, build) for symbol, own in models.items() if own}
     assay = settle_assay(somatic.assays, inputs.assay)
@@ -111,7 +112,8 @@ def load_cohort(
     profiles = joined.add_segments(segments)
     for kind, names in (others or {}).items():
         joined.add(kind, names)
-    calls = pd.concat([calls, joined.add_germline(germline)], ignore_index=True)
+    if germline:
+        calls = pd.concat([calls, joined.add_germline(germline)], ignore_index=True)
     samples = joined.samples(
         somatic, profiles, segments.purity, read_purity(inputs.purity, columns=inputs.purity_column)
     )

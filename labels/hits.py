@@ -40,7 +40,8 @@ def variants_of(variants: pd.DataFrame, symbol: str, gene: Gene | None) -> pd.Da
     rows = variants[named | (near & ~(foreign & variants["consequence"].isin(PROTEIN_CHANGING)))].copy()
     foreign = foreign[rows.index]
     rows.loc[foreign, ["terms", "transcript", "hgvs_c", "hgvs_p"]] = ""
-    rows.loc[foreign, "consequence"] = "unknown"
+    # The gene model classes these anew; where it cannot, the annotator saw nothing worse in this gene.
+    rows.loc[foreign & (rows["consequence"] != "unknown"), "consequence"] = "other"
     return rows.assign(gene=symbol)
 
 
@@ -80,9 +81,9 @@ def annotated(rows: pd.DataFrame, gene: Gene, reference: Reference | None) -> pd
     consequences, names, proteins = (rows[name].tolist() for name in ("consequence", "hgvs_c", "hgvs_p"))
     usable = (rows["chrom"] == gene.chrom) & ~rows["ref_mismatch"]
     for n, (allele, use) in enumerate(zip(alleles(rows), usable.tolist(), strict=True)):
-        if use and (consequences[n] in ("unknown", "splice_site") or not names[n]):
+        if use and (consequences[n] in ("unknown", "other", "splice_site") or not names[n]):
             effect = annotator(allele.start, allele.ref, allele.alt)
-            if consequences[n] == "unknown":
+            if consequences[n] in ("unknown", "other") and effect.consequence != "unknown":
                 consequences[n] = effect.consequence
             elif consequences[n] == "splice_site" and _at_exon_edge(allele, gene):
                 consequences[n] = _edge_class(effect.consequence, proteins[n])
@@ -124,7 +125,10 @@ def require_classes(rows: pd.DataFrame, symbol: str, gene: Gene | None) -> None:
 def check_model_fits(rows: pd.DataFrame, gene: Gene) -> None:
     """A model of unstated build must hold most of the coding variants that bear its symbol."""
     coding = rows[rows["consequence"].isin(PROTEIN_CHANGING)]
-    if len(coding) and in_exons(coding, gene).mean() < 0.5:
+    if (
+        len(coding)
+        and (in_exons(coding["start"].to_numpy(), gene) & (coding["chrom"] == gene.chrom)).mean() < 0.5
+    ):
         raise UsageError(
             f"Most coding variants of {gene.symbol} lie outside its exons in the GTF.\n"
             "Give a GTF of the same genome build as the calls."

@@ -86,6 +86,8 @@ class Joined:
 
     def add_sheet(self) -> None:
         rows = self.tumours.sheet.rows
+        if rows.empty:
+            return
         names = _finest_ids(rows)
         # Samples first, so that a patient's own row does not become a further tumour.
         ids = self.tumours.add(names[rows["sample_id"] != ""])[1] | self.tumours.add(names)[1]

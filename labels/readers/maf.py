@@ -1,24 +1,25 @@
 """MAF files (GDC, cBioPortal, vcf2maf, Oncotator, Firehose) and other tables of small variants."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from labels.alleles import minimal_allele
-from labels.builds import BuildClue, exon_clues, position_clues
-from labels.consequences import PROTEIN_CHANGING, STRIPPED, classify, short_hgvs
+from labels.consequences import PROTEIN_CHANGING, classify, short_hgvs
 from labels.core.files import Source
 from labels.core.headers import Names, aliases
 from labels.core.numbers import MISSING
+from labels.core.progress import progress
 from labels.core.tables import Table, open_table
-from labels.genes import builtin_genes
-from labels.genome import Assay, canonical_chroms, parse_build
+from labels.genome import canonical_chroms
 from labels.readers.columns import CHROM, map_distinct
-from labels.readers.naming import is_placeholder, known_name, sample_from_path
+from labels.readers.maf_survey import Survey
+from labels.readers.naming import is_placeholder, known_name
 from labels.readers.selection import Reading, Selection
+from labels.readers.stack import Stack, stacks
 from labels.readers.vcf_annotations import CLINVAR_FIELDS, POPULATION_FIELDS, SPLICE_FIELDS, largest
 
 REQUIRED: dict[str, Names] = {
@@ -56,75 +57,58 @@ ANNOTATIONS: dict[str, Names] = {
     **{name: name for name in (*POPULATION_FIELDS, "population_af", *SPLICE_FIELDS)},
 }
 _ORIGINS = {"somatic": "somatic", "germline": "germline", "loh": "germline"}
-# A stripped MAF keeps the odd silent call; a whole one has a fifth or more.
-_STRIPPED_SHARE = 0.01
 _NOT_CALLED = ("uncalled", "wildtype")
+_ORF = re.compile(r"(?<=[\dXY])ORF(?=\d)")
 _NO_VALUE = frozenset(MISSING)
-_ASSAYS: dict[str, Assay] = {"wxs": "exome", "wes": "exome", "wgs": "genome", "msk-impact": "panel"}
 
 
-def read_maf(source: Source, reading: Reading, alone: bool) -> Iterator[pd.DataFrame]:
-    """The file's variants, a few megabytes at a time. ``alone``: no other file is being read."""
+def read_mafs(sources: Iterable[Source], reading: Reading, alone: bool) -> Iterator[pd.DataFrame]:
+    """The tables' variants, a few megabytes at a time. ``alone``: only one file is being read."""
     wanted = REQUIRED | OPTIONAL | (ANNOTATIONS if reading.annotations else {}) | reading.columns
-    needed = [wanted[name] for name in {*REQUIRED, *reading.columns} & wanted.keys()]
-    table = open_table(source, sorted(needed, key=str), what="mutation table (see --mutation-column)")
-    listed = (line.partition(":")[2] for line in table.preamble if line.startswith("#sequenced_samples:"))
-    samples = dict.fromkeys(" ".join(listed).split(), 0)
-    classified = table.find(*aliases(wanted["consequence"]), *aliases(wanted["terms"]))
-    last_positions: dict[str, int] = {}
-    landmarks, noncoding = [], 0
-    for chunk in table.chunks(wanted):
-        names = table.filled(chunk["sample_id"])
-        if not alone and isinstance(source, Path):
-            own = known_name(sample_from_path(source), reading.known)
-            chunk["sample_id"] = map_distinct(names, lambda name: own if is_placeholder(name) else name)  # noqa: B023
-        for sample, count in chunk["sample_id"].value_counts(sort=False).items():
-            samples[str(sample)] = samples.get(str(sample), 0) + count
-        _note_declarations(table, chunk, reading)
-        rows = _placed(table, chunk)
-        noncoding += int(rows["consequence"].isin(STRIPPED).sum())
-        for chrom, last in rows.groupby("chrom")["start"].max().items():
-            last_positions[str(chrom)] = max(last, last_positions.get(str(chrom), 0))
-        known = rows.loc[
-            rows["gene"].isin(builtin_genes("GRCh37")), ["gene", "chrom", "start", "consequence"]
-        ]
-        landmarks.append(known.assign(end=known["start"]))
-        if reading.selection:
-            rows = rows[_selected(rows, reading.selection)]
-        yield _variants(table, rows, reading.annotations)
-    reading.variants.update(samples)
-    if noncoding > _STRIPPED_SHARE * sum(samples.values()) or not classified:
-        reading.unstripped.update(samples)
-    reading.clues += position_clues(last_positions, table.source)
-    reading.clues += exon_clues(pd.concat(landmarks), table.source)
+    needed = [names for name, names in wanted.items() if name in REQUIRED or name in reading.columns]
+    what = "mutation table (see --mutation-column)"
+    for table in stacks((source, open_table(source, needed, what=what)) for source in sources):
+        survey = Survey(table, reading)
+        kept = []
+        for chunk in progress(table.chunks(wanted), what="Mutations", unit="chunk"):
+            chunk["sample_id"] = _sample_ids(table, chunk, reading.known, alone)
+            rows = _placed(table, chunk)
+            survey.add(chunk, rows)
+            if reading.selection:
+                kept.append(rows[_selected(rows, reading.selection)])
+            else:
+                yield _variants(table, rows, reading.annotations)
+        if kept:
+            yield _variants(table, pd.concat(kept), reading.annotations)
+        survey.finish(classified=bool(table.find(*aliases(wanted["consequence"]), *aliases(wanted["terms"]))))
 
 
-def _note_declarations(table: Table, chunk: pd.DataFrame, reading: Reading) -> None:
-    for name in set(chunk["genome"].unique()).difference(MISSING):
-        build = parse_build(name)
-        if build is None:
-            problem = "{value} is not GRCh37 or GRCh38"
-            table.refuse(chunk["genome"], chunk["genome"] == name, problem, "Lift the calls over to one.")
-        elif (clue := BuildClue(build, table.source, f"its build column says {name}")) not in reading.clues:
-            reading.clues.append(clue)
-    for name in chunk["assay"].unique():
-        if assay := _ASSAYS.get(name.lower()):
-            reading.assays.setdefault(assay, f"{table.source} has Sequence_Source {name}")
+def _sample_ids(table: Stack, chunk: pd.DataFrame, known: Collection[str], alone: bool) -> pd.Series:
+    """vcf2maf calls every tumour ``TUMOR``, which only its file's name tells from the next."""
+    names = table.filled(chunk["sample_id"])
+    placeholders = [] if alone else [name for name in names.unique() if is_placeholder(name)]
+    if not placeholders:
+        return names
+    own = map_distinct(table.file_samples(names.index), lambda name: known_name(name, known))
+    return names.mask(names.isin(placeholders) & (own != ""), own)
 
 
 def _placed(table: Table, chunk: pd.DataFrame) -> pd.DataFrame:
     """The rows that have a position, with it and their class. Others only list a sample or a fusion."""
-    by_terms, by_class = map_distinct(chunk["terms"], classify), map_distinct(chunk["consequence"], classify)
-    consequence = by_terms.mask(by_terms == "unknown", by_class)
+    terms = chunk["consequence"]
+    if (chunk["terms"] != "").any():
+        terms = chunk["terms"].mask(map_distinct(chunk["terms"], classify) == "unknown", terms)
+    consequence = map_distinct(terms, classify)
     start = table.numbers(chunk["start"], integer=True, low=-1, high=2**31)
     placed = (start > 0) & ~chunk["chrom"].isin(MISSING)
-    problem, fix = "this variant has no chromosome or position", "Fill them in, or remove the row."
-    table.refuse(chunk["start"], ~placed & consequence.isin(PROTEIN_CHANGING), problem, fix)
+    if not placed.all():
+        problem, fix = "this variant has no chromosome or position", "Fill them in, or remove the row."
+        table.refuse(chunk["start"], ~placed & consequence.isin(PROTEIN_CHANGING), problem, fix)
     rows = chunk.assign(
         chrom=canonical_chroms(chunk["chrom"]),
         start=start.fillna(0).astype("int64"),
-        gene=map_distinct(chunk["gene"], gene_symbol),
-        terms=chunk["terms"].mask(by_terms == "unknown", chunk["consequence"]),
+        gene=chunk["gene"].str.upper(),
+        terms=terms,
         consequence=consequence,
     )
     return rows if placed.all() else rows[placed]
@@ -132,11 +116,12 @@ def _placed(table: Table, chunk: pd.DataFrame) -> pd.DataFrame:
 
 def gene_symbol(name: str) -> str:
     """Symbols are upper case, except for the ``orf`` in names such as C9orf72."""
-    return "" if name in _NO_VALUE else re.sub(r"(?<=[\dXY])ORF(?=\d)", "orf", name.upper())
+    name = name.upper()
+    return "" if name in _NO_VALUE else _ORF.sub("orf", name) if "ORF" in name else name
 
 
 def _selected(rows: pd.DataFrame, selection: Selection) -> pd.Series:
-    kept = rows["gene"].isin(selection.symbols)
+    kept = rows["gene"].isin([symbol.upper() for symbol in selection.symbols])
     for chrom, spans in selection.regions.items():
         on_chrom = rows["chrom"] == chrom
         for low, high in spans:
@@ -144,13 +129,13 @@ def _selected(rows: pd.DataFrame, selection: Selection) -> pd.Series:
     return kept
 
 
-def _variants(table: Table, rows: pd.DataFrame, annotations: bool) -> pd.DataFrame:
+def _variants(table: Stack, rows: pd.DataFrame, annotations: bool) -> pd.DataFrame:
     status = rows["origin"].str.lower()
     depth, ref_count, alt_count = (_counts(table, rows[n]) for n in ("depth", "ref_count", "alt_count"))
     variants = _alleles(table, rows).assign(
         sample_id=rows["sample_id"],
         chrom=rows["chrom"],
-        gene=rows["gene"],
+        gene=map_distinct(rows["gene"], gene_symbol),
         consequence=rows["consequence"],
         terms=rows["terms"],
         depth=depth.fillna(ref_count + alt_count),
@@ -159,7 +144,7 @@ def _variants(table: Table, rows: pd.DataFrame, annotations: bool) -> pd.DataFra
         filter=rows["filter"].mask(status.isin(_NOT_CALLED), status),
         origin=map_distinct(status, lambda word: _ORIGINS.get(word, "unknown")),
         context=rows["context"].mask(rows["context"].isin(MISSING), "").str.upper(),
-        source=table.source,
+        source=table.sources(rows.index),
     )
     return variants.assign(**_annotations(table, rows)) if annotations else variants
 
@@ -194,7 +179,7 @@ def _counts(table: Table, text: pd.Series) -> pd.Series:
     return counts.where(counts >= 0)
 
 
-def _annotations(table: Table, rows: pd.DataFrame) -> dict[str, pd.Series]:
+def _annotations(table: Stack, rows: pd.DataFrame) -> dict[str, pd.Series]:
     def text(name: str) -> pd.Series:
         return rows[name].mask(rows[name].isin(MISSING), "")
 
@@ -210,7 +195,9 @@ def _annotations(table: Table, rows: pd.DataFrame) -> dict[str, pd.Series]:
         scores = [_packed_score(*pair) for pair in zip(packed["spliceai"], packed["gene"], strict=True)]
         spliceai = spliceai.fillna(pd.Series(scores, packed.index))
     vaf = table.numbers(rows["vaf"])
-    source = f"SpliceAI in {Path(table.source).name}, distance not stated"
+    source = map_distinct(
+        table.sources(rows.index), lambda s: f"SpliceAI in {Path(s).name}, distance not stated"
+    )
     return {
         "transcript": text("transcript"),
         "hgvs_c": map_distinct(text("hgvs_c"), short_hgvs),
@@ -222,7 +209,7 @@ def _annotations(table: Table, rows: pd.DataFrame) -> dict[str, pd.Series]:
         "population_af": highest((*POPULATION_FIELDS, "population_af")),
         "clinvar": text("clinvar"),
         "spliceai": spliceai,
-        "spliceai_source": pd.Series("", rows.index, dtype="str").mask(spliceai.notna(), source),
+        "spliceai_source": source.where(spliceai.notna(), ""),
     }
 
 

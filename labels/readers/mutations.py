@@ -137,8 +137,7 @@ class MutationStream:
     def __iter__(self) -> Iterator[pd.DataFrame]:
         vcfs = [file for file in self.files if isinstance(file, Path) and is_vcf(file)]
         tables = [file for file in self.files if not (isinstance(file, Path) and is_vcf(file))]
-        for table in progress(tables, what="Mutation tables", unit="file") if len(tables) > 1 else tables:
-            yield from map(self._finished, maf.read_maf(table, self._reading, alone=len(self.files) == 1))
+        yield from map(self._finished, maf.read_mafs(tables, self._reading, alone=len(self.files) == 1))
         shown = progress(vcfs, what="VCF files", unit="file") if len(vcfs) > 1 else vcfs
         rows = chain.from_iterable(read_vcf(path, self._reading) for path in shown)
         while batch := list(islice(rows, _CHUNK_ROWS)):

@@ -26,8 +26,8 @@ _NORMAL_OR_TOOL = re.compile(r"\.[a-z]{3}.*|_(.*normal.*|(.*[-_\d])?n\d*)", re.I
 def sample_from_path(path: Path) -> str:
     """The file's name without callers' endings; its folder's, if that leaves nothing."""
     for part in reversed(path.absolute().parts[1:]):
-        while _ENDING.search(part):
-            part = _ENDING.sub("", part)
+        while ending := _ENDING.search(part):
+            part = part[: ending.start()]
         if part:
             return tumour_of_pair(part)
     return path.name

@@ -11,15 +11,17 @@ from math import isnan, nan
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from labels.core.errors import InputError
 from labels.core.files import TABLE_SUFFIXES, Source, Sources, as_list, expand
 from labels.core.headers import Names
 from labels.core.ids import PATIENT_COLUMNS, SAMPLE_COLUMNS
-from labels.core.tables import Table, open_table
+from labels.core.tables import open_table
 from labels.readers.columns import ColumnNames, column_names
 from labels.readers.naming import sample_from_path, tumour_of_pair
+from labels.readers.stack import Stack
 from labels.readers.text import read_lines
 from labels.readers.vcf import is_vcf
 
@@ -58,37 +60,42 @@ def read_purity(source: Sources, *, columns: ColumnNames = None) -> pd.DataFrame
 
 def read_estimates(source: Source, names: dict[str, str]) -> Iterator[Estimate]:
     if isinstance(source, Path) and (_KEYED_FILE.search(source.name) or is_vcf(source)):
-        yield from keyed_estimates(source, sample_from_path(source))
+        yield from _keyed_estimates(source, sample_from_path(source))
         return
     wanted = COLUMNS | names
-    table = open_table(source, [wanted["purity"], *names.values()], what="purity table (see --purity-column)")
+    opened = open_table(
+        source, [wanted["purity"], *names.values()], what="purity table (see --purity-column)"
+    )
+    table = Stack([(source, opened)])
     rows = table.read({**wanted, "status": "status"})
     rows["purity"] = rows["purity"].mask(rows["status"] == "NO_TUMOR", "")
     if table.find("ploidy.estimate") and len(rows) == 3:  # Sequenza: low bound, estimate, high bound
         rows = rows.iloc[[1]]
     elif table.find("SLPP"):  # Sequenza's solutions, best first
         rows = rows.iloc[:1]
-    yield from table_estimates(table, rows, sample_ids(table, rows["sample_id"], source, "--purity-column"))
+    yield from table_estimates(table, rows, sample_ids(table, rows["sample_id"], "--purity-column"))
 
 
-def sample_ids(table: Table, text: pd.Series, source: Source, option: str) -> pd.Series:
-    """A table's sample column; its file's name, if it has none."""
-    if (text != "").any() or text.empty:
-        return table.filled(text)
-    if not isinstance(source, Path):
-        raise InputError(table.source, problem="it has no sample column", fix=f"Add one, or see {option}.")
-    return pd.Series(sample_from_path(source), text.index, dtype="str")
+def sample_ids(table: Stack, text: pd.Series, option: str) -> pd.Series:
+    """The sample column; for a file that has none, or an empty one, the file's name."""
+    if (filled := text != "").all():
+        return text
+    files = table.files(text.index)
+    names = text.where(np.isin(files, files[filled]), table.file_samples(text.index))
+    table.refuse(text, names == "", "this row names no sample", f"Fill it in, or see {option}.")
+    return names
 
 
-def table_estimates(table: Table, rows: pd.DataFrame, samples: pd.Series) -> Iterator[Estimate]:
+def table_estimates(table: Stack, rows: pd.DataFrame, samples: pd.Series) -> Iterator[Estimate]:
     purity = table.numbers(rows["purity"], low=0, high=1, fix=_FRACTION)
     ploidy = table.numbers(rows["ploidy"], low=0)
-    for name, *values in zip(samples.tolist(), purity.tolist(), ploidy.tolist(), strict=True):
+    columns = (samples, purity, ploidy, table.sources(rows.index))
+    for name, fraction, copies, source in zip(*(column.tolist() for column in columns), strict=True):
         run = " (hisens run)" if name.endswith("_hisens") else ""
-        yield Estimate(tumour_of_pair(name), values[0], values[1], table.source + run)
+        yield Estimate(tumour_of_pair(name), fraction, copies, source + run)
 
 
-def keyed_estimates(path: Path, sample: str) -> Iterator[Estimate]:
+def _keyed_estimates(path: Path, sample: str) -> Iterator[Estimate]:
     """From lines such as ``# Purity = 0.6`` (FACETS), ``##purity=0.6`` or ``rho 0.6`` (ascatNgs)."""
     values = {}
     for line in islice(read_lines(path), 5000):
@@ -123,4 +130,4 @@ def purity_frame(estimates: Iterable[Estimate]) -> pd.DataFrame:
 
 
 def _from_hisens(estimate: Estimate) -> bool:
-    return "hisens" in Path(estimate.source).name
+    return "hisens" in estimate.source.rpartition("/")[2]

@@ -8,6 +8,7 @@ import pytest
 
 from labels.core import textfiles
 from labels.core.errors import InputError
+from labels.readers import stack
 from labels.readers.mutations import MutationStream, read_mutations
 from tests.builders.maf import maf_frame, write_maf
 from tests.builders.variants import Locus
@@ -192,8 +193,16 @@ def test_vcf2mafs_files_of_tumor_stay_apart(tmp_path):
     assert read_mutations(tmp_path).samples == ["A", "B"]
 
 
+def test_a_fault_in_one_of_many_alike_files_names_that_file_and_line(tmp_path):
+    for name in "ABC":
+        write_maf(tmp_path / f"{name}.maf", [STOP, STOP.but(alt="?" if name == "B" else "A")])
+    with pytest.raises(InputError, match=r"B\.maf, line 5, column Tumor_Seq_Allele2"):
+        read_mutations(tmp_path)
+
+
 def test_a_large_maf_passes_through_in_small_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(textfiles, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(stack, "_CHUNK_ROWS", 50)
     calls = [STOP.but(sample=f"S{n % 50}", gene="OTHER", chrom="1", pos=1000 + n) for n in range(300)]
     maf = write_maf(tmp_path / "calls.maf", [*calls, STOP])
     assert max(len(chunk) for chunk in MutationStream(maf)) < 60

@@ -211,6 +211,15 @@ def test_oncotators_splice_site_in_an_exons_last_base_is_not_canonical(label):
     assert label([last_base], profile("S", 1, 0)) == ("negative", "no_lof")
 
 
+def test_a_call_filed_under_an_overlapping_gene_is_judged_by_the_model(label, tmp_path):
+    filed = [STOP.but(gene="NEIGHBOUR", term="intron_variant")]
+    assert label(filed, profile("S", 1, 0))[1] == "no_lof"
+    assert (
+        label(filed, profile("S", 1, 0), reference=write_reference(tmp_path / "r.fa", CDH1.gene))[1]
+        == "lof_loh"
+    )
+
+
 def test_an_unannotated_vcf_asks_for_a_reference(label, tmp_path):
     vcf = write_vcf(tmp_path / "S.vcf", "S", [STOP], annotation=None)
     with pytest.raises(UsageError, match="--reference"):
