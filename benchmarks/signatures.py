@@ -59,7 +59,8 @@ def _fits(bench: Bench) -> Iterator[Case]:
                 program("labels", "signatures", *options),
                 python(f"import sys, labels; {call}", ours),
                 python(_COSMIC_FIT, theirs, bench.out),
-                "cosmic_fit on all cores" + f", scaled up from {_PEER_TUMOURS:,}" * (scale > 1),
+                "cosmic_fit on all cores"
+                + f", scaled from {_PEER_TUMOURS:,} with its start-up" * (scale > 1),
                 target,
                 scale,
             )
@@ -91,6 +92,7 @@ def _spectra(bench: Bench) -> Iterator[Case]:
             bare_read(maf),
             "pandas reads the MAF",
             1 / 3,
+            repeats=3,
         )
 
 

@@ -144,10 +144,9 @@ def _write_rest(
     folder: OutputFolder, cohort: Spectra, catalogue: Catalogue, fit: Fit, simulated: bool
 ) -> None:
     counts = cohort.counts if (cohort.counts % 1).any() else cohort.counts.astype(np.int64)
-    matrix = pd.DataFrame(counts.T, columns=cohort.tumours["sample_id"])
-    folder.table(
-        "spectra.tsv", pd.concat([pd.Series(CHANNELS[cohort.kind], name="MutationType"), matrix], axis=1)
-    )
+    # As one block of numbers: written a column at a time, a wide matrix takes longer than its fit.
+    matrix = pd.DataFrame(counts.T, CHANNELS[cohort.kind], cohort.tumours["sample_id"].tolist())
+    matrix.to_csv(folder.path("spectra.tsv"), sep="\t", index_label="MutationType", lineterminator="\n")
     largest = pd.Series(catalogue.signatures.index[fit.fractions.argmax(axis=1)]).where(
         fit.fractions.any(axis=1)
     )

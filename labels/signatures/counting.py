@@ -103,17 +103,17 @@ def count_calls(
 
 
 def _distinct(rows: pd.DataFrame, chosen: NDArray[np.intp], tumours: int) -> NDArray[np.intp]:
-    """One of each tumour's records of a variant, in genome order: one with a context, if any has."""
-    if "middle" not in rows:
-        variants = rows.take(chosen).sort_values(["chrom", "start"])
-        return variants.drop_duplicates(["sample", "chrom", "start", "ref", "alt"]).index.to_numpy()
-    chrom, start, alt, sample, middle = (
-        rows[name].to_numpy()[chosen].astype(np.int64)
-        for name in ("chrom", "start", "alt", "sample", "middle")
-    )
-    key = (((chrom << 31) + start) * 5 + alt) * tumours + sample
-    order = np.argsort(2 * key + (middle == NOT_A_BASE))
-    return chosen[order[np.diff(key[order], prepend=-1) != 0]]
+    """One of each tumour's records of a variant, by chromosome: one with a context, if any has."""
+    chrom, start, sample = (rows[name].to_numpy()[chosen] for name in ("chrom", "start", "sample"))
+    # Sorting bare numbers is quick, and leaves few records to compare in full.
+    places = ((chrom.astype(np.int64) << 31) + start) * tumours + sample
+    ordered = np.sort(places)
+    shared = pd.Index(places).isin(ordered[1:][np.diff(ordered) == 0])
+    rivals = rows.take(chosen[shared]).sort_values("middle" if "middle" in rows else "start")
+    kept = np.ones(len(rows), bool)
+    kept[rivals.index[rivals.duplicated(["sample", "chrom", "start", "ref", "alt"])]] = False
+    by_chrom = chosen[np.argsort(chrom.astype(np.min_scalar_type(chrom.max(initial=0))), kind="stable")]
+    return by_chrom[kept[by_chrom]]
 
 
 def _substitution_fates(

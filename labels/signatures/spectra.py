@@ -10,6 +10,7 @@ from labels.core.errors import InputError, UsageError, listing
 from labels.core.files import as_list, expand
 from labels.core.progress import warn
 from labels.core.samples import read_samples
+from labels.core.textfiles import read_ahead
 from labels.genome import Assay, Build, other_build
 from labels.inputs import Inputs
 from labels.readers.mutations import MutationStream, settle_assay
@@ -164,7 +165,7 @@ def _from_calls(inputs: Inputs, joined: Joined, kind: Kind) -> Spectra:
         known={*sheet["sample_id"], *sheet["patient_id"]},
         columns=inputs.mutation_column,
     )
-    calls = collect_calls(stream, kind)
+    calls = collect_calls(read_ahead(iter(stream)), kind)
     assay = settle_assay(stream.assays, inputs.assay)
     if assay == "panel" and not inputs.assay:
         warn(PANEL_ADVICE)
