@@ -59,9 +59,9 @@ class _Search:
         self.totals = counts.sum(axis=1)
         self.dtype: Any = np.float32 if effort <= _SINGLE_PRECISION_EFFORT else np.float64
         self.steps = round(3 * 1.41 ** (effort + 1))
-        self.signatures = signatures.astype(self.dtype)
+        self.signatures: Floats = signatures.astype(self.dtype)
         self.shares: Floats = np.ascontiguousarray(counts.T / self.totals, self.dtype)
-        self.best = (signatures @ fractions.T).astype(self.dtype)
+        self.best: Floats = (signatures @ fractions.T).astype(self.dtype)
         self.held = held * len(held) + np.arange(len(held))
         self.estimate = np.arcsin(np.sqrt(fractions[np.arange(len(held)), held]))
         # Absent signatures start with a little mass, or they could never take over.
@@ -125,7 +125,7 @@ class _Search:
 
     def _deviance(self, angle: Floats) -> tuple[Floats, Floats]:
         """Twice the log-likelihood lost, and its derivative by the held angle."""
-        expected: Floats = self.signatures @ self.roots**2
+        expected = self.signatures @ self.roots**2
         lost = np.einsum("ij,ij->j", self.shares, np.log(self.best / expected))
         pull = (self.signatures.T @ (self.shares / expected)).ravel()[self.held]
         slope = 4 * self.totals * (1 - pull) * np.tan(angle)
