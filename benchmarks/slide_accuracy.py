@@ -47,9 +47,7 @@ def main(encoder: str = "resnet34") -> None:
     names = list(bags["fp32"])
     sheet = pd.read_csv(folder / "images.csv", dtype=str)
     patients = (
-        sheet.set_index(sheet.iloc[:, 0].map(lambda path: Path(path).stem))
-        .loc[names, "patient_id"]
-        .to_numpy()
+        sheet.set_index(sheet["path"].map(lambda path: Path(path).stem)).loc[names, "patient_id"].to_numpy()
     )
     truth = np.array([name.startswith("SOB_M") for name in names])
     tiles = {precision: np.concatenate(list(bag.values())) for precision, bag in bags.items()}
@@ -63,7 +61,8 @@ def main(encoder: str = "resnet34") -> None:
         probability = out_of_fold(means[trained_on], means[given], truth, patients)
         shift = np.abs(probability - exact)
         print(
-            f"trained on {trained_on}, given {given}: cosine mean {cosine.mean():.5f}, least {cosine.min():.4f}; "
+            f"trained on {trained_on}, given {given}: "
+            f"cosine mean {cosine.mean():.5f}, least {cosine.min():.4f}; "
             f"AUC {roc_auc_score(truth, probability):.3f}; probability moves {shift.mean():.3f} on average, "
             f"{shift.max():.3f} at most; {((probability > 0.5) != (exact > 0.5)).sum()} calls change"
         )

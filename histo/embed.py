@@ -17,7 +17,7 @@ from histo.hardware import cpu_count, find_devices
 from histo.jobs import Slurm, run_jobs
 from histo.slides.finding import find_region_files, find_slides
 from histo.slides.grid import grid_shape, tile_size_level0
-from histo.slides.reader import PLAUSIBLE_MPP, Slide
+from histo.slides.reader import Slide, check_slide_mpp
 from histo.slides.stains import StainMethod
 from histo.slides.tissue import TissueRule
 from labels.core.errors import InputError, UsageError
@@ -112,8 +112,7 @@ def _gather(
     slide_mpp: float | None,
     regions: PathLike | Sequence[PathLike] | None,
 ) -> Share:
-    if slide_mpp is not None and not PLAUSIBLE_MPP[0] <= slide_mpp <= PLAUSIBLE_MPP[1]:
-        raise UsageError(f"--slide-mpp is {slide_mpp:g}. Give microns per pixel: about 0.25 for a 40x scan.")
+    check_slide_mpp(slide_mpp)
     found = find_slides(slides)
     if not found:
         raise UsageError("No slides were given.")

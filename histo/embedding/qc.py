@@ -8,7 +8,7 @@ import simplejpeg
 
 from histo.slides.grid import Cell, TileGrid
 
-PICTURE_PX, PREVIEW_PX, LARGEST_CELL_PX = 1400, 250, 32
+PICTURE_PX, PREVIEW_PX, LARGEST_CELL_PX = 1400, 250, 100
 OUTLINE = (0, 130, 60)
 TINTS = {Cell.PEN: (255, 170, 0), Cell.BLUR: (0, 150, 255), Cell.OUTSIDE_REGION: (110, 110, 110)}
 LEGEND = (
@@ -22,7 +22,8 @@ def draw_qc(grid: TileGrid) -> bytes:
     rows, columns = grid.cells.shape
     scale = min(PICTURE_PX / max(rows, columns), LARGEST_CELL_PX)
     size = (max(1, round(columns * scale)), max(1, round(rows * scale)))
-    picture = cv2.resize(grid.overview, size, interpolation=cv2.INTER_AREA)
+    shrinking = size[0] < grid.overview.shape[1]
+    picture = cv2.resize(grid.overview, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
     cells = cv2.resize(grid.cells, size, interpolation=cv2.INTER_NEAREST_EXACT)
     for kind, colour in TINTS.items():
         picture[cells == kind] = picture[cells == kind] // 2 + np.array(colour, np.uint8) // 2

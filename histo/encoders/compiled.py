@@ -1,6 +1,5 @@
 """The cache of encoders converted for OpenVINO. Once one is in it, torch is not imported."""
 
-import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -12,23 +11,17 @@ from histo.encoders.source import EncoderSource
 from labels.core.errors import UsageError
 from labels.core.files import digest, publish, read_json, safe_name, write_json
 from labels.core.progress import note
-from labels.core.runtime import import_openvino
+from labels.core.runtime import cache_root, import_openvino
 
 RECIPE_VERSION = 1
 """Raise this when the same encoder would be converted differently."""
-
-
-def cache_folder() -> Path:
-    """Where converted encoders are kept: GENOSLIDE_CACHE, or the user's cache folder."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "genoslide")
-    return Path(os.environ.get("GENOSLIDE_CACHE") or default) / "encoders"
 
 
 def compiled_model(source: EncoderSource, tile_px: int, *, int8: bool = False) -> Path:
     """The path of the encoder in OpenVINO's format, converting it if this is its first use."""
     openvino = import_openvino()
     key = digest([source.identity, tile_px, int8, openvino.__version__, RECIPE_VERSION])
-    folder = cache_folder() / f"{safe_name(source.identity)}-{key[:12]}"
+    folder = cache_root() / "encoders" / f"{safe_name(source.identity)}-{key[:12]}"
     if not _is_whole(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         # Shards that start together convert it once between them.

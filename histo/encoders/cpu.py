@@ -40,6 +40,8 @@ class OpenVinoBackend:
         self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for _ in range(threads + 1):
             self._requests.put(compiled.create_infer_request())
+        # OpenVINO's bindings deadlock if two threads make their first NumPy array at once.
+        self._infer(np.zeros((1, tile_px, tile_px, 3), np.uint8))
         self._pool = ThreadPoolExecutor(threads + 1)
 
     def run(self, tiles: Pixels) -> NDArray[np.float32]:

@@ -79,7 +79,10 @@ class FeatureWriter:
         self, features: NDArray[Any], coords: NDArray[Any], scores: NDArray[Any] | None = None
     ) -> None:
         """Add some tiles; `scores` is needed if the file has classes."""
-        arrays = {"features": features.astype(np.float32, copy=False), "coords": coords.astype(np.int64)}
+        arrays: dict[str, NDArray[Any]] = {
+            "features": features.astype(np.float32, copy=False),
+            "coords": coords.astype(np.int64),
+        }
         if self._classes:
             arrays["tile_scores"] = np.asarray(scores, np.float32)
         for name, array in arrays.items():

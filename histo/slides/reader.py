@@ -16,7 +16,7 @@ from histo.slides.fields import FieldPyramid
 from histo.slides.pyramid import Level, Pixels, Pyramid, UnreadableError
 from histo.slides.scanners import ScannerPyramid
 from histo.slides.tiff import TiffPyramid
-from labels.core.errors import InputError
+from labels.core.errors import InputError, UsageError
 
 PLAUSIBLE_MPP = (0.04, 40.0)
 """Print defaults (72 to 600 dots an inch) and other unset tags fall outside this range."""
@@ -44,6 +44,7 @@ class Slide:
 
     def __init__(self, path: str | Path, slide_mpp: float | None = None) -> None:
         """Open `path`. `slide_mpp` stands in when the file states no plausible resolution."""
+        check_slide_mpp(slide_mpp)
         self.path = Path(path)
         with self._reporting("it cannot be opened as a slide"):
             self._pyramid = _open_pyramid(self.path)
@@ -163,6 +164,12 @@ class Slide:
             raise InputError(self.path, problem=error.problem, fix=error.fix) from None
         except Exception as error:  # each codec and parser has exceptions of its own
             raise InputError(self.path, problem=f"{what} ({error})", fix=RECOPY) from error
+
+
+def check_slide_mpp(slide_mpp: float | None) -> None:
+    """Refuse a stand-in resolution that no scanner has."""
+    if slide_mpp is not None and not PLAUSIBLE_MPP[0] <= slide_mpp <= PLAUSIBLE_MPP[1]:
+        raise UsageError(f"--slide-mpp is {slide_mpp:g}. Give microns per pixel: about 0.25 for a 40x scan.")
 
 
 def _open_pyramid(path: Path) -> Pyramid:

@@ -41,7 +41,7 @@ def test_the_command_writes_the_contracts_files(cli, slides, flags, tiny, tmp_pa
         assert [file.attrs[name] for name in geometry] == [0.5, 224, 224, 0.5, 896, 448]
         assert file.attrs["precision"] in ("bf16", "fp16", "fp32")
     assert listed(out)["tiles"].to_dict() == {"007": "1", "b": "2", "c": "3"}
-    assert cv2.imread(out / listed(out).loc["007", "qc"]).shape == (64, 128, 3)
+    assert cv2.imread(out / listed(out).loc["007", "qc"]).shape == (200, 400, 3)
     assert json.loads((out / "run.json").read_text())["summary"] == {"done": 3}
 
 

@@ -1,4 +1,5 @@
 import json
+import threading
 
 import httpx2
 import huggingface_hub
@@ -9,6 +10,7 @@ import torch
 from safetensors.torch import save_file
 
 from histo.encoders.compiled import compiled_model
+from histo.encoders.cpu import OpenVinoBackend
 from histo.encoders.cuda import TorchBackend
 from histo.encoders.encoder import load_encoder
 from histo.encoders.networks import TileNetwork, build_network
@@ -113,6 +115,14 @@ def test_the_gpu_back_end_on_whichever_device_is_here(tiny, precision):
     source, expected = tiny
     backend = TorchBackend(source.build(), precision, "cuda:0" if torch.cuda.is_available() else "cpu")
     assert cosines(backend.run(TILES), expected).min() > 0.999
+
+
+def test_the_first_inference_is_made_on_the_loading_thread(tiny, monkeypatch):
+    """Two pool threads that make it together can deadlock inside OpenVINO's bindings."""
+    threads = []
+    monkeypatch.setattr(OpenVinoBackend, "_infer", lambda *_: threads.append(threading.current_thread()))
+    load_encoder(tiny[0], device="cpu")
+    assert threads == [threading.current_thread()]
 
 
 def test_a_damaged_cache_is_rebuilt(tiny):
