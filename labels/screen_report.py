@@ -48,11 +48,11 @@ def summary_line(screening: Screening) -> str:
         set(lost["sample_id"]),
         set(lost.loc[lost["mechanism"] == "somatic_lof", "sample_id"]),
     )
+    unknown = len(open_hits - everyone)
     return (
         f"{len(everyone):,} of {tumours:,} tumours have lost {genes}: {len(by_mutation):,} with a somatic "
-        f"loss-of-function variant and {len(everyone - by_mutation):,} by another route. "
-        f"In {len(open_hits - everyone):,} more, a hit was found and the other allele's state is unknown."
-    )
+        f"loss-of-function variant and {len(everyone - by_mutation):,} by another route."
+    ) + f" In {unknown:,} more, a hit was found and the other allele's state is unknown." * bool(unknown)
 
 
 def fill_report(

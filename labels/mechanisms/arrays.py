@@ -1,6 +1,7 @@
 """Promoter methylation from array beta values."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -30,13 +31,13 @@ class PromoterProbes:
         for source in expand(manifests):
             table = open_table(source, [(*FEATURE_COLUMNS["feature"], "Name")], what="probe manifest")
             for chunk in table.chunks({**FEATURE_COLUMNS, "feature": (*FEATURE_COLUMNS["feature"], "Name")}):
-                found = self._choose(chunk)
+                found = self._choose(table, chunk)
                 self._listed |= dict(zip(chunk["feature"][found != ""], found[found != ""], strict=True))
 
     def read(self, table: Table) -> pd.DataFrame:
         """sample, gene, feature and value of the promoter probes in a table of beta values."""
         fix = "Give beta values between 0 and 1, not M-values, z-scores or percentages."
-        betas = read_measurements(table, self._choose, low=0, high=1, fix=fix)
+        betas = read_measurements(table, partial(self._choose, table), low=0, high=1, fix=fix)
         if betas.empty:
             raise InputError(
                 table.source,
@@ -69,22 +70,19 @@ class PromoterProbes:
             rows.append((sample, gene, status, detail))
         return pd.DataFrame(rows, columns=["sample_id", "gene", "status", "detail"])
 
-    def _choose(self, features: pd.DataFrame) -> pd.Series:
+    def _choose(self, table: Table, features: pd.DataFrame) -> pd.Series:
         chosen = (
             features["feature"].str.replace(r"_[TB][CO]\d+$", "", regex=True).map(self._listed)
         )  # EPIC v2 adds a suffix.
         chosen = chosen.astype("str").fillna("")
         unlisted = [gene for gene in self.genes if gene.symbol not in (PROBES | self.settings.probes)]
         if (features["pos"] != "").any():
-            chroms, positions = (
-                canonical_chroms(features["chrom"]),
-                pd.to_numeric(features["pos"], errors="coerce"),
-            )
+            chroms = canonical_chroms(features["chrom"])
             for gene in unlisted:
-                near = (chroms == gene.chrom) & (
-                    (positions - gene.tss).abs() <= self.settings.probe_distance_bp
+                positions = table.numbers(features.loc[chroms == gene.chrom, "pos"], integer=True)
+                chosen[positions.index[(positions - gene.tss).abs() <= self.settings.probe_distance_bp]] = (
+                    gene.symbol
                 )
-                chosen = chosen.mask(near, gene.symbol)
             return chosen
         unplaced = [
             gene for gene in self.genes if gene in unlisted and gene.symbol not in self._listed.values()

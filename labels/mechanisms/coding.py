@@ -15,7 +15,11 @@ def somatic_loss_of_function(
     findings = []
     for variant in variants:
         if variant.lof and not variant.germline:
-            findings.append(variant.finding("hit", "on the pathogenic list" * variant.listed))
+            # No caller has shown that a variant seen only in the reads is somatic.
+            if not variant.called and variant.harmless(locus.settings):
+                findings.append(variant.finding("set_aside", "benign or common"))
+            else:
+                findings.append(variant.finding("hit", "on the pathogenic list" * variant.listed))
         elif variant.consequence == "unknown":
             findings.append(variant.finding("undecided", "its reference allele does not match the FASTA"))
     return Assessment(
@@ -32,7 +36,7 @@ def missense_with_loh(locus: Locus, variants: Iterable[Variant]) -> Assessment:
     for variant in variants:
         if variant.consequence not in ("missense", "inframe") or variant.lof or variant.germline:
             continue
-        if variant.benign or variant.population_af > locus.settings.max_population_frequency:
+        if variant.harmless(locus.settings):
             finding = variant.finding("set_aside", "benign or common")
         else:
             finding = variant.finding(_BY_LOH[variant.state.loh])
@@ -65,7 +69,7 @@ def _germline(locus: Locus, variant: Variant) -> Finding | None:
         return variant.finding("hit", "on the pathogenic list" * variant.listed)
     if not (variant.lof or variant.splice_score >= settings.min_splice_score):
         return None
-    if variant.benign or variant.population_af > settings.max_population_frequency:
+    if variant.harmless(settings):
         return variant.finding("set_aside", "benign or common")
     if not variant.lof:
         return variant.finding(

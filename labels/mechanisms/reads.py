@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from labels.alleles import Allele, same_indel
 from labels.annotate import Annotator
+from labels.core.errors import InputError
 from labels.mechanisms.findings import Verdict, absent, exon_list, not_assessed
 from labels.mechanisms.locus import Locus, merge_windows
 from labels.mechanisms.pileup import Pileup, Support
@@ -19,6 +20,7 @@ from labels.readers.alignments import Alignments, Window
 # Coverage is judged over the coding exons and this much of each intron: the conserved splice bases.
 _COVERAGE_MARGIN_BP = 8
 _PHASING_BP = 1000
+_MOST_UNCALLED = 150
 _GERMLINE_FRACTION = 0.25
 _MIN_NORMAL_DEPTH = 8
 
@@ -52,12 +54,18 @@ def review_reads(locus: Locus, sample: str, pair: Pair, called: Sequence[Variant
     windows = merge_windows([*searched, *(variant.allele[:2] for variant in called)])
     tumour = pile_up(pair.tumour, gene.chrom, windows, settings)
     review = _coverage(locus, sample, tumour)
-    review.uncalled = list(_uncalled(locus, sample, tumour, searched, called))
+    review.uncalled = list(islice(_uncalled(locus, sample, tumour, searched, called), _MOST_UNCALLED + 1))
+    if len(review.uncalled) > _MOST_UNCALLED:
+        raise InputError(
+            pair.tumour.path,
+            problem=f"its reads differ from --reference at over {_MOST_UNCALLED} places in {gene.symbol}",
+            fix="Give the reference that they were aligned to. Bisulfite reads cannot be screened.",
+        )
     variants = [*called, *review.uncalled]
     sites = merge_windows(variant.allele[:2] for variant in variants)
     normal = pile_up(pair.normal, gene.chrom, sites, settings) if pair.normal else None
     for variant in variants:
-        _check(locus, variant, tumour.support(variant.allele), normal, uncalled=variant not in called)
+        _check(locus, variant, tumour.support(variant.allele), normal)
     for one, other in combinations([variant.allele for variant in variants if not variant.refuted], 2):
         if abs(one.start - other.start) <= _PHASING_BP and (phase := tumour.phase(one, other)) != "unknown":
             review.phases[frozenset((one, other))] = phase
@@ -116,7 +124,7 @@ def _uncalled(
             effect = annotate(allele.start, allele.ref, allele.alt)
             name = variant_name(gene.chrom, allele, effect.hgvs_c, effect.hgvs_p)
             lof = effect.consequence in locus.biomarker.loss_of_function
-            remarks = ["seen in the reads but never called"]
+
             seen.append(
                 Variant(
                     sample,
@@ -125,7 +133,7 @@ def _uncalled(
                     name,
                     _event(locus, allele, seen),
                     lof,
-                    remarks=remarks,
+                    called=False,
                 )
             )
             yield seen[-1]
@@ -152,9 +160,7 @@ def _event(locus: Locus, allele: Allele, called: Sequence[Variant]) -> object:
     return next(near, allele)
 
 
-def _check(
-    locus: Locus, variant: Variant, support: Support, normal: Pileup | None, *, uncalled: bool
-) -> None:
+def _check(locus: Locus, variant: Variant, support: Support, normal: Pileup | None) -> None:
     settings = locus.settings
     in_normal = normal.support(variant.allele) if normal else None
     variant.remarks.append(f"tumour reads: {support}" if support.depth else "no tumour reads there")
@@ -168,9 +174,9 @@ def _check(
             and in_normal.fraction > max(settings.max_normal_allele_fraction, support.fraction / 5)
         ):
             variant.refuted = "the normal has it too"
-    elif uncalled:
+    elif not variant.called:
         variant.remarks.append("no normal reads, so it may be germline")
-    if support.depth and (uncalled or variant.germline or not variant.vaf >= 0):
+    if support.depth and (not variant.called or variant.germline or not variant.vaf >= 0):
         variant.measure(locus, support.alt, support.depth)
     if variant.germline:
         return
@@ -179,6 +185,6 @@ def _check(
     if support.one_strand_only:
         variant.refuted = "all its reads lie on one strand"
     elif support.alt < settings.min_variant_reads and (
-        uncalled or support.alt * 4 < expected >= 2 * settings.min_variant_reads
+        not variant.called or support.alt * 4 < expected >= 2 * settings.min_variant_reads
     ):
         variant.refuted = "too few reads support it"

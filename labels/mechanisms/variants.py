@@ -9,6 +9,7 @@ from labels.clonality import Clonality, estimate_clonality
 from labels.copy_number import CopyState
 from labels.mechanisms.findings import Finding, Standing
 from labels.mechanisms.locus import Locus
+from labels.mechanisms.settings import ScreenSettings
 
 _ALLELE_LOST = {
     "wild_type": "LOH removed the wild-type allele",
@@ -31,6 +32,7 @@ class Variant:
     lof: bool
     listed: bool = False
     germline: bool = False
+    called: bool = True
     depth: float = nan
     alt_count: float = nan
     vaf: float = nan
@@ -50,6 +52,9 @@ class Variant:
     @property
     def benign(self) -> bool:
         return self._verdicts() == {"benign"}
+
+    def harmless(self, settings: ScreenSettings) -> bool:
+        return self.benign or self.population_af > settings.max_population_frequency
 
     def _verdicts(self) -> set[str]:
         """ClinVar's verdicts, likely ones included. A variant with conflicting ones is neither."""
@@ -71,6 +76,7 @@ class Variant:
             f"ClinVar {self.clinvar.replace('_', ' ')}" * bool(self.clinvar),
             f"population frequency {self.population_af:.2g}" * (self.population_af >= 0),
             self._reads(),
+            "seen in the reads but never called" * (not self.called),
             *self.remarks,
             self.refuted,
             self.state.detail,

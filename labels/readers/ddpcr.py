@@ -24,11 +24,12 @@ _WORD = r"(?<![a-z])(?:{})(?![a-z])"
 _UNMETHYLATED = re.compile(_WORD.format(r"u|um|(un|non)[-_ ]?(m|met|meth|methylated)"), re.I)
 _METHYLATED = re.compile(_WORD.format(r"m|met|meth|methylated"), re.I)
 _DYE = re.compile(_WORD.format("fam|hex|vic"), re.I)
-_CONTROL = r"c(on)?tro?l|dna|standard"
+_CONTROL = r" ?(c(on)?tro?l|dna|standard)"
+# A short word with a number, such as "Met 1" or "POS2", may well be a tumour.
 _CONTROLS = {
-    "no template": rf"ntc|no template( ({_CONTROL}))?|water|h2o|blank",
-    "unmethylated": rf"(universal )?((un|non) ?meth?(ylated)?|neg(ative)?) ?({_CONTROL})*( ({_CONTROL}))?",
-    "methylated": rf"(cpg |universal )?(meth?(ylated)?|pos(itive)?) ?({_CONTROL})*( ({_CONTROL}))?",
+    "no template": rf"(ntc|no template|water|h2o|blank)({_CONTROL})*",
+    "unmethylated": rf"(universal )?((un|non) ?meth?(ylated)?|negative|neg(?! ?\d))({_CONTROL})*",
+    "methylated": rf"(cpg |universal )?(meth(ylated)?|met{_CONTROL}|positive|pos(?! ?\d))({_CONTROL})*",
 }
 
 
@@ -72,9 +73,13 @@ def read_wells(table: Table, methylated_channel: int = 1) -> pd.DataFrame:
         _control(*names) for names in zip(rows["sample"], rows["sample_type"], rows["role"], strict=True)
     ]
     rows["plate"] = table.source + " " + rows["plate"]
-    if table.dialect == "QuantaSoft":
+    if table.dialect == "QuantaSoft" and len(rows):
         rows = _pair_channels(table, _single_wells(rows), str(methylated_channel))
-    return rows[["sample", "assay", "control", *_COUNTS, "accepted", "plate"]].reset_index(drop=True)
+    return (
+        rows[["sample", "assay", "control", *_COUNTS, "accepted", "plate"]]
+        .astype({"assay": "str", "control": "str"})
+        .reset_index(drop=True)
+    )
 
 
 def _assay_name(target: str) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from labels.core.headers import Names, column_key
 from labels.core.ids import PATIENT_COLUMNS, SAMPLE_COLUMNS
+from labels.core.numbers import MISSING
 from labels.core.tables import Table
 from labels.genes import Gene
 
@@ -47,10 +48,8 @@ def read_measurements(table: Table, select: Select, **limits: Any) -> pd.DataFra
         rows = _selected_rows(table, {"feature": names, "sample": _SAMPLE, "value": _VALUE}, select)
         found = rows.assign(sample=table.filled(rows["sample"]), value=table.numbers(rows["value"], **limits))
     else:
-        features = pd.DataFrame(
-            {"feature": table.columns[1:], "symbol": "", "chrom": "", "pos": ""}, dtype="str"
-        )
-        wanted = {name: gene for name, gene in zip(table.columns[1:], select(features), strict=True) if gene}
+        features = pd.DataFrame({"feature": table.columns, "symbol": "", "chrom": "", "pos": ""}, dtype="str")
+        wanted = {name: gene for name, gene in zip(table.columns, select(features), strict=True) if gene}
         found = (
             _samples_in_rows(table, wanted, limits) if wanted else _samples_in_columns(table, select, limits)
         )
@@ -91,16 +90,23 @@ def _samples_in_rows(table: Table, wanted: Mapping[str, str], limits: Mapping[st
 def _samples_in_columns(table: Table, select: Select, limits: Mapping[str, Any]) -> pd.DataFrame:
     described = [*_NOT_SAMPLES.split(), *(name for names in FEATURE_COLUMNS.values() for name in names)]
     skipped = {"", *map(column_key, described)}
-    samples = [name for name in table.columns[1:] if column_key(name) not in skipped]
-    columns = {f"sample {name}": name for name in samples}
+    columns = {f"sample {name}": name for name in table.columns if column_key(name) not in skipped}
     feature = table.find(*FEATURE_COLUMNS["feature"]) or table.columns[0]
     rows = _selected_rows(table, {"feature": [feature], **columns}, select)
-    values = [table.numbers(rows[name], **limits).to_numpy() for name in columns]
+    # A column of words, such as the features' own names or notes on them, is not a sample.
+    columns = {key: name for key, name in columns.items() if not _is_words(rows[key].tolist())}
+    features = rows["symbol" if feature in columns.values() else "feature"]
+    values = [table.numbers(rows[key], **limits).to_numpy() for key in columns]
     return pd.DataFrame(
         {
-            "sample": pd.Index(samples, dtype="str").repeat(len(rows)),
-            "gene": rows["gene"].tolist() * len(samples),
-            "feature": rows["feature"].tolist() * len(samples),
+            "sample": pd.Index(list(columns.values()), dtype="str").repeat(len(rows)),
+            "gene": rows["gene"].tolist() * len(columns),
+            "feature": features.tolist() * len(columns),
             "value": [value for column in values for value in column],
         }
     )
+
+
+def _is_words(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell not in MISSING]
+    return bool(filled) and all(cell[0].isalpha() for cell in filled)

@@ -1,5 +1,6 @@
 """Structural variants from VCF, BEDPE and cBioPortal files, as one table of junctions."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,12 +9,13 @@ import pandas as pd
 
 from labels.builds import BuildClue, position_clues
 from labels.core.errors import InputError
-from labels.core.files import TABLE_SUFFIXES, Source, Sources, expand
+from labels.core.files import TABLE_SUFFIXES, Source, Sources, as_list, expand
 from labels.core.ids import PATIENT_COLUMNS, SAMPLE_COLUMNS
 from labels.core.numbers import MISSING
 from labels.core.progress import progress
 from labels.core.tables import Table, open_table
 from labels.genome import canonical_chroms, parse_build
+from labels.readers.case_lists import read_case_list
 from labels.readers.junctions import CONNECTIONS, Breakend, Call, make_call
 from labels.readers.naming import known_name, sample_from_path
 from labels.readers.sv_vcf import read_sv_vcf
@@ -30,6 +32,9 @@ _DIALECTS = {
     ],
 }
 _MAX_POSITION = 3e8
+_CALL_SUFFIXES = (".vcf", ".bcf", ".bedpe")
+# What Manta and SvABA write beside their somatic structural variants.
+_WORKING_FILE = re.compile(r"candidateS|diploidSV|svaba\.(unfiltered|germline|somatic\.indel)")
 
 
 @dataclass
@@ -56,7 +61,8 @@ def read_structural_variants(
     ``known`` ids help to name a tumour whose file and column are named differently.
     """
     result = StructuralVariants()
-    for source in progress(expand(sources, (".vcf", ".bcf", ".bedpe", *TABLE_SUFFIXES)), what="SV files"):
+    files = [file for source in as_list(sources) for file in _files_of(source, result)]
+    for source in progress(files, what="SV files"):
         if isinstance(source, Path) and is_vcf(source):
             header = read_header(source)
             found, samples, filtered = read_sv_vcf(header, tumour_sample, known)
@@ -64,6 +70,9 @@ def read_structural_variants(
         else:
             table = _open(source)
             rows = _cbioportal(table) if table.dialect == "cBioPortal" else _bedpe(table, source, known)
+            for chroms in (rows["chrom1"], rows["chrom2"]):
+                odd = ~(chroms.isin(MISSING) | chroms.str.fullmatch(r"[A-Za-z0-9_.*:-]+"))
+                table.refuse(chroms, odd, "{value} is not a chromosome", "Correct it.")
             found = list(_calls(rows[rows["passed"]]))
             samples = rows["sample_id"].tolist() or _named_by_file(table, source, known)
             filtered = len(rows) - len(found)
@@ -74,6 +83,19 @@ def read_structural_variants(
         result.filtered += filtered
     result.calls = list(dict.fromkeys(result.calls))
     return result
+
+
+def _files_of(source: Source, result: StructuralVariants) -> list[Source]:
+    """Of a folder, the final somatic calls. A cBioPortal study also lists the tumours that were searched."""
+    files = expand(source, (*_CALL_SUFFIXES, *TABLE_SUFFIXES))
+    if isinstance(source, pd.DataFrame) or not Path(source).is_dir():
+        return files
+    if study := [file for file in files if file.name.startswith("data_sv.txt")]:
+        for file in (file for file in files if file.name == "cases_sv.txt"):
+            result.samples |= dict.fromkeys(read_case_list(file), "")
+        return study
+    calls = [file for file in files if file.name.lower().removesuffix(".gz").endswith(_CALL_SUFFIXES)]
+    return [file for file in calls if not _WORKING_FILE.search(file.name)] or calls or files
 
 
 def _open(source: Source) -> Table:

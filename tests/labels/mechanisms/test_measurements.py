@@ -98,6 +98,7 @@ MANIFEST = BETAS[["probe"]].assign(**PLACES)
     [
         {"methylation": BETAS.assign(**PLACES, gene="CDH1")},
         {"methylation": BETAS.assign(gene="CDH1")},
+        {"methylation": BETAS.assign(**PLACES, notes="checked").iloc[:, [1, 0, 2, 3, 4, 5]]},
         {"methylation": BETAS, "probes": MANIFEST},
         {"methylation": BETAS.set_index("probe").T.rename_axis("sample"), "probes": MANIFEST},
         {"methylation": BETAS.melt("probe", var_name="sample", value_name="beta"), "probes": MANIFEST},
@@ -127,6 +128,8 @@ LEVELS = pd.DataFrame(
     "inputs",
     [
         {"expression": LEVELS},
+        {"expression": LEVELS.iloc[:, [2, 0]]},
+        {"expression": LEVELS.set_index("sample").T.assign(gene=list(LEVELS)[1:]).reset_index(drop=True)},
         {"expression": LEVELS.set_index("sample").T.rename_axis("Hugo_Symbol").assign(Entrez_Gene_Id=999)},
         {"expression": LEVELS.melt("sample", var_name="gene")},
         {"expression": LEVELS.rename(columns={"CDH1": "CDH1|E-Cadherin"})},
@@ -146,3 +149,14 @@ def test_expression_that_cannot_be_ranked_is_not_called_low():
     assert set(statuses(screen(expression=LEVELS.assign(CDH1=5)), "low_expression").values()) == {"absent"}
     with pytest.raises(InputError, match="--expression-column"):
         screen(expression=LEVELS.drop(columns="CDH1"))
+
+
+def test_a_metastasis_is_not_a_control():
+    wells = plate(
+        ("Met 1", "island 1", 0, 900), ("POS2", "island 1", 90, 900), ("Met ctrl", "island 1", 900, 0)
+    )
+    assert statuses(screen(methylation=wells)) == {"Met 1": "absent", "POS2": "found"}
+
+
+def test_a_plate_with_no_wells_assesses_nobody():
+    assert statuses(screen(variants=[CDH1.silent("T")], methylation=plate())) == {"T": "not_assessed"}

@@ -146,3 +146,13 @@ def test_faulty_bams_are_refused_with_their_cause(tmp_path):
     bam.write_bytes(bam.read_bytes()[:-200])
     with pytest.raises(InputError, match="cannot be read as BAM"):
         screen(bam=bam)
+
+
+def test_reads_of_another_sequence_are_refused(tmp_path, reference):
+    gene = CDH1.gene
+    noise = [
+        CDH1.variant("T", pos, "N", "A", "") for low, high in gene.exons[2:6] for pos in range(low, high)
+    ]
+    bam = write_reads(tmp_path / "T.bam", "T", [(1, noise)], depth=8, exons=range(3, 7))
+    with pytest.raises(InputError, match="differ from --reference"):
+        screen(bam=bam, reference=reference)

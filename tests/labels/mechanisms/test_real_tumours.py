@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import screen_agreement as agreement
+from labels.build import build_labels
 from labels.readers.structural import read_structural_variants
 from tests.builders.screen import detail, screen, verdict
 
@@ -28,6 +29,12 @@ def test_mc3_splice_variants_and_deletion(mc3):
     lost = mc3[mc3["biallelic"] == "yes"].reset_index().groupby("mechanism")["patient_id"].agg(set)
     assert lost["homozygous_deletion"] == {"TCGA-E2-A1LG"}
     assert len(lost["somatic_lof"]) == 94
+
+
+def test_cdh1_any_adds_four_tumours_to_those_of_cdh1(mc3):
+    labels = build_labels("cdh1-any", evidence=mc3.reset_index())
+    reasons = labels.loc[labels["label"] == "positive", "reason"].value_counts().to_dict()
+    assert reasons == {"somatic_lof": 94, "splice": 3, "homozygous_deletion": 1}
 
 
 def test_low_e_cadherin_is_the_lowest_fifth(mc3):

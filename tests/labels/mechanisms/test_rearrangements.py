@@ -182,3 +182,20 @@ def test_consensus_ignores_order_and_never_drifts(rows, chance):
             caller in j.callers and abs(j.first.pos - first) <= 500 >= abs(j.second.pos - second)
             for j in merged
         )
+
+
+def test_a_cbioportal_folder_says_who_was_searched(tmp_path):
+    (tmp_path / "case_lists").mkdir()
+    (tmp_path / "case_lists/cases_sv.txt").write_text("stable_id: x_sv\ncase_list_ids: A\tB\n")
+    (tmp_path / "data_clinical_sample.txt").write_text("SAMPLE_ID\nA\n")
+    header = "Sample_Id Site1_Chromosome Site1_Position Site2_Chromosome Site2_Position Connection_Type"
+    (tmp_path / "data_sv.txt").write_text(f"{header}\nA 16 {INTRON_2} 13 100 5to3\n".replace(" ", "\t"))
+    evidence = screen(sv=tmp_path)
+    assert "exons 1-2 and the start of transcription lost" in detail(evidence, "A", "rearrangement")
+    assert verdict(evidence, "B", "rearrangement") == ("absent", "no")
+
+
+def test_mantas_candidates_are_not_calls(tmp_path):
+    write_breakends(tmp_path / "T/results/variants/candidateSV.vcf", [PAPER])
+    write_breakends(tmp_path / "T/results/variants/somaticSV.vcf", [])
+    assert verdict(screen(sv=tmp_path), "T", "rearrangement") == ("absent", "no")

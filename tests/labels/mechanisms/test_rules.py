@@ -167,3 +167,18 @@ def test_a_fusion_by_name_with_any_partner(tmp_path):
     assert labels["label"].tolist() == ["positive", "negative", "negative"]
     with pytest.raises(UsageError, match="--gtf"):
         build_labels(path, sv=bedpe(("A", "2", 1, "+", "2", 900, "+")))
+
+
+def test_both_builds_give_the_same_evidence():
+    def statuses(build):
+        locus = Locus("CDH1", build)
+        donor = locus.substitution("splice", locus.exon_end(9) + 5, "A", "intron_variant")
+        calls = bedpe(("broken", "13", 100, "+", "16", locus.exon_end(2) + 5000, "-"))
+        inputs = {"mutations": maf_frame([donor], build), "sv": calls, "assay": "exome"}
+        evidence = screen_genes(
+            "cdh1", **inputs, segments=segment_frame(profile("splice", 1, 0) + profile("broken", 2, 0))
+        )
+        return evidence[["sample_id", "mechanism", "status", "biallelic"]]
+
+    assert statuses("GRCh37").equals(statuses("GRCh38"))
+    assert statuses("GRCh38").query("biallelic == 'yes'")["mechanism"].tolist() == ["rearrangement", "splice"]

@@ -3,12 +3,16 @@ import importlib.util
 import pandas as pd
 import pytest
 
+from tests.builders import lrg
 from tests.builders.maf import maf_frame
 from tests.builders.screen import CDH1, detail, screen, verdict
 from tests.builders.segments import profile
 from tests.builders.variants import Locus
 from tests.builders.vcf import CSQ, write_records
 
+needs_splice_extra = pytest.mark.skipif(
+    not importlib.util.find_spec("cispliceai"), reason="needs the splice extra"
+)
 BRCA1 = Locus("BRCA1")
 LOH = profile("T", 1, 0)
 DEEP = {"alt_count": 150, "ref_count": 150}
@@ -42,7 +46,7 @@ def test_conserved_positions_decide_without_a_score(variant, name, expected):
     assert verdict(evidence, "T", "somatic_lof") == ("absent", "no")
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("cispliceai"), reason="needs the splice extra")
+@needs_splice_extra
 def test_the_local_model_gives_the_published_weights_scores(shared_data):
     variants = [
         variant.but(sample=name) for name, variant in zip("ABC", (LAST_BASE, DONOR_5, MID_EXON), strict=True)
@@ -192,7 +196,11 @@ def test_germline_calls_from_blood():
         *(CDH1.silent(name) for name in ("loh", "two", "clear", "tail", "untested")),
     ]
     segments = profile("second") + profile("two") + profile("loh", 1, 0) + profile("tail")
-    evidence = screen(variants=somatic, germline=maf_frame(inherited), segments=segments)
+    evidence = screen(
+        variants=somatic,
+        germline=maf_frame([variant.but(germline=True) for variant in inherited]),
+        segments=segments,
+    )
     assert {name: verdict(evidence, name, "germline") for name in evidence.index.unique(0)} == {
         "second": ("found", "yes"),
         "loh": ("found", "unknown"),
@@ -212,5 +220,17 @@ def test_germline_calls_from_blood():
     ],
 )
 def test_clinvar_decides_on_germline_variants(variant, clinvar, status):
-    evidence = screen(germline=maf_frame([variant]).assign(CLIN_SIG=clinvar))
+    evidence = screen(germline=maf_frame([variant.but(germline=True)]).assign(CLIN_SIG=clinvar))
     assert verdict(evidence, "T", "germline")[0] == status
+
+
+@needs_splice_extra
+def test_the_local_model_reads_the_minus_strand(shared_data, tmp_path):
+    record = next(record for record in lrg.records(shared_data, "GRCh37") if record.symbol == "BRCA1")
+    (tmp_path / "BRCA1.fa").write_text(record.fasta())
+    variant = BRCA1.variant("T", 41_276_029, "C", "T", "intron_variant")
+    (tmp_path / "brca1.toml").write_text('kind = "gene_loss"\ngenes = ["BRCA1"]\n')
+    options = {"reference": tmp_path / "BRCA1.fa", "splice_model": True, "assay": "exome"}
+    evidence = screen(tmp_path / "brca1.toml", variants=[variant], **options)
+    assert verdict(evidence, "T", "splice")[0] == "found"
+    assert all(words in detail(evidence, "T", "splice") for words in ("c.80+5G>A", "CI-SpliceAI"))
