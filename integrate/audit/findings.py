@@ -27,9 +27,10 @@ def _answer(audit: Audit) -> Iterator[str]:
     total, explained = len(audit.having("FP")), metrics["explained"]
     if explained:
         target = audit.genes[0] if len(audit.genes) == 1 else "a screened gene"
-        before, after = (metrics[key]["precision"]["value"] for key in ("as_labelled", "revised"))
+        before, after = (f"{metrics[key]['precision']['value']:.2f}" for key in ("as_labelled", "revised"))
         yield f"{explained:,} of {counted(total, 'false positive')} ({explained / total:.0%}) lost {target}"
-        yield f"by a route that the label misses, which raises precision from {before:.2f} to {after:.2f}."
+        gain = f", which raises precision from {before} to {after}" if before != after else ""
+        yield f"by a route that the label misses{gain}."
     else:
         yield f"The evidence at hand explains none of {counted(total, 'false positive')}."
     if idle := rates["route"][(rates["verdict"] == AS_COMMON) & (rates["role"] == "inactivating")].tolist():
