@@ -1,21 +1,21 @@
 """The slides that the viewer offers: their list, their heatmaps and their deep-zoom tiles."""
 
 import functools
-import io
+import gc
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
-from PIL import Image
 
 from histo.explain.geometry import check_same_image
 from histo.explain.results import SlideRow, read_explanations, slide_file_name
 from histo.explain.scores import layers, read_scores
 from histo.slides.finding import find_slides
 from histo.slides.reader import Slide
-from labels.core.errors import UsageError, listing
+from labels.core.errors import InputError, UsageError, listing
 from labels.core.files import PathLike, as_list
 from labels.core.progress import warn
 
@@ -44,7 +44,7 @@ class Catalogue:
         if self._cases and (plain := [name for name in paths if name not in self._cases]):
             warn(f"{explanations} has no heatmap for {listing(plain)}.")
         self._slides = list(paths.items())
-        self._open = functools.lru_cache(OPEN_SLIDES)(lambda path: Slide(path, slide_mpp))
+        self._open = functools.lru_cache(OPEN_SLIDES)(functools.partial(_open, slide_mpp=slide_mpp))
 
     def _recorded_slides(self) -> dict[str, Path]:
         paths = {name: Path(row.slide_file) for name, row in self._cases.items() if row.slide_file}
@@ -83,10 +83,13 @@ class Catalogue:
         if shrink < 1 or across < 1 or down < 1:
             raise NotFoundError
         x, y = slide.bounds_x + column * TILE * shrink, slide.bounds_y + row * TILE * shrink
-        pixels = slide.read_region(x, y, across * shrink, down * shrink, (across, down))
-        buffer = io.BytesIO()
-        Image.fromarray(pixels).save(buffer, "JPEG", quality=90, subsampling="4:4:4")
-        return buffer.getvalue()
+        try:
+            pixels = slide.read_region(x, y, across * shrink, down * shrink, (across, down))
+        except InputError:
+            # An OpenSlide handle is dead after one error, and the rest of the slide may be sound.
+            self._open.cache_clear()
+            raise
+        return bytes(imagecodecs.jpeg8_encode(pixels, level=90))
 
     def _slide(self, number: int) -> tuple[str, Slide]:
         if number >= len(self._slides):
@@ -114,7 +117,14 @@ class Catalogue:
             }
             for layer in layers(scores, row.scale)
         ]
-        return {"coords": scores.squares[0].tolist(), "tile_side": scores.side, "layers": described}
+        heatmaps = {"coords": scores.squares[0].tolist(), "tile_side": scores.side, "layers": described}
+        return heatmaps if slide.mpp or math.isnan(row.slide_mpp) else heatmaps | {"mpp": row.slide_mpp}
+
+
+def _open(path: Path, slide_mpp: float | None) -> Slide:
+    # Closing an earlier slide could break a read in progress; collecting frees those that are idle.
+    gc.collect()
+    return Slide(path, slide_mpp)
 
 
 def _extent(slide: Slide) -> tuple[int, int]:

@@ -63,6 +63,7 @@ class Artist:
             write_geojson(path_for("geojson"), scores, row.scale_middle, geometry.bounds)
         row.tiles, row.missing = len(scores.rows), geometry.missing
         row.slide_file = str(path.absolute()) if path else ""
+        row.slide_mpp = float(geometry.mpp or np.nan)
         row.slide_width, row.slide_height = geometry.size or (np.nan, np.nan)
         return scores
 

@@ -99,8 +99,7 @@ def dense_regions(points: np.ndarray, prediction: np.ndarray) -> np.ndarray:
 
 
 def typical_tiles(region: pd.DataFrame, count: int) -> pd.DataFrame:
-    """The tiles nearest a region's middle, from as many patients as it has."""
-    points = region[["tsne_1", "tsne_2"]]
-    nearest = region.loc[((points - points.median()) ** 2).sum(axis=1).sort_values().index]
-    turn = nearest.groupby("patient_id").cumcount()
-    return nearest.iloc[np.argsort(turn.to_numpy(), kind="stable")[:count]]
+    """An even sample of a region, in which each patient has about their share of its tiles."""
+    count = min(count, len(region))
+    middles = (2 * np.arange(count) + 1) * len(region) // max(1, 2 * count)
+    return region.sort_values(["patient_id", "prediction"]).iloc[middles]

@@ -1,18 +1,14 @@
 """Tile scores as GeoJSON that QuPath imports."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from histo.explain.scores import TileScores
 
-CLASSES = {
-    True: {"name": "High prediction", "color": [180, 4, 38]},
-    False: {"name": "Low prediction", "color": [59, 76, 192]},
-}
+HIGH = {"name": "High prediction", "color": [180, 4, 38]}
+LOW = {"name": "Low prediction", "color": [59, 76, 192]}
 
 
 def write_geojson(path: Path, scores: TileScores, threshold: float, bounds: tuple[int, int]) -> None:
@@ -20,26 +16,30 @@ def write_geojson(path: Path, scores: TileScores, threshold: float, bounds: tupl
 
     QuPath crops a slide to its scanned area, whose corner is `bounds`, and counts from there.
     """
-    collection = {"type": "FeatureCollection", "features": list(_features(scores, threshold, bounds))}
-    path.write_text(json.dumps(collection, separators=(",", ":"), check_circular=False))
-
-
-def _features(scores: TileScores, threshold: float, bounds: tuple[int, int]) -> Iterator[dict[str, Any]]:
     assert scores.squares
     coords, side = scores.squares
-    columns = {"Prediction": scores.prediction, "Rank": np.arange(len(coords)) + 1}
+    measured = {"Rank": np.arange(len(coords)) + 1, "Prediction": scores.prediction}
     if scores.attention is not None:
-        columns["Attention"] = scores.attention
-    measurements = np.column_stack(list(columns.values())).round(4).tolist()
-    positive = (scores.prediction >= threshold).tolist()
-    for (x, y), values, call in zip((coords - bounds).tolist(), measurements, positive, strict=True):
-        ring = [[x, y], [x + side, y], [x + side, y + side], [x, y + side], [x, y]]
-        yield {
-            "type": "Feature",
-            "geometry": {"type": "Polygon", "coordinates": [ring]},
-            "properties": {
-                "objectType": "tile",
-                "classification": CLASSES[call],
-                "measurements": dict(zip(columns, values, strict=True)),
-            },
-        }
+        measured["Attention"] = scores.attention
+    high, low = (_pattern(classification, list(measured)) for classification in (HIGH, LOW))
+    rings = (coords - bounds)[:, None] + side * np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+    numbers = zip(
+        *(column.tolist() for column in (*rings.reshape(-1, 10).T, *measured.values())), strict=True
+    )
+    calls = (scores.prediction >= threshold).tolist()
+    features = [(high if call else low) % row for call, row in zip(calls, numbers, strict=True)]
+    path.write_text('{"type":"FeatureCollection","features":[' + ",\n".join(features) + "]}\n")
+
+
+def _pattern(classification: dict[str, object], measurements: list[str]) -> str:
+    """A feature with places for its numbers: filling one in is far quicker than encoding each tile."""
+    feature = {
+        "type": "Feature",
+        "geometry": {"type": "Polygon", "coordinates": [[["%d", "%d"]] * 5]},
+        "properties": {
+            "objectType": "tile",
+            "classification": classification,
+            "measurements": dict.fromkeys(measurements, "%.6g"),
+        },
+    }
+    return json.dumps(feature, separators=(",", ":")).replace('"%d"', "%d").replace('"%.6g"', "%.6g")

@@ -56,6 +56,7 @@ class SlideRow:
     scale_middle: float = math.nan
     scale_high: float = math.nan
     slide_file: str = ""
+    slide_mpp: float = math.nan
     slide_width: float = math.nan
     slide_height: float = math.nan
     #: What the user could add to get more of the files.

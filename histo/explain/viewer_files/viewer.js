@@ -13,6 +13,8 @@ const viewer = OpenSeadragon({
   animationTime: 0.3,
   zoomPerScroll: 1.4,
 });
+const FRAME_FROM = 200; // tiles wider than this on the screen are framed, not filled
+const FRAME = 6;
 let slides = [];
 let current = null; // the open slide, with its tiles ordered from the highest prediction down
 let visited = -1; // the rank of the top tile last jumped to
@@ -122,10 +124,12 @@ function redraw() {
   drawScaleBar(place.zoom);
   const pen = canvas.getContext("2d");
   const layer = shownLayer();
-  if (layer) drawHeatmap(pen, layer, place);
+  // From afar the tissue is grey, so that stain is not read as score. Close up, cells keep their colours.
+  const filled = Boolean(layer) && current.tile_side * place.zoom < FRAME_FROM;
+  viewer.canvas.style.filter = filled ? "grayscale(1)" : "";
+  if (layer) drawHeatmap(pen, layer, place, filled);
   if (visited >= 0) {
-    pen.globalAlpha = 1;
-    pen.lineWidth = 2;
+    Object.assign(pen, { globalAlpha: 1, lineWidth: 3, strokeStyle: "#000" });
     pen.strokeRect(...screenBox(visited, place));
   }
   const navigator = viewer.navigator.element;
@@ -142,13 +146,15 @@ function screenBox(rank, { x, y, zoom }) {
   return [left, top, right - left, bottom - top];
 }
 
-function drawHeatmap(pen, layer, place) {
-  pen.globalAlpha = Number(byId("opacity").value);
+function drawHeatmap(pen, layer, place, filled) {
+  pen.globalAlpha = filled ? Number(byId("opacity").value) : 1;
+  pen.lineWidth = FRAME;
   layer.colours.forEach((colour, rank) => {
     const [left, top, width, height] = screenBox(rank, place);
     if (left > pen.canvas.width || top > pen.canvas.height || left + width < 0 || top + height < 0) return;
-    pen.fillStyle = colour;
-    pen.fillRect(left, top, width, height);
+    pen[filled ? "fillStyle" : "strokeStyle"] = colour;
+    if (filled) pen.fillRect(left, top, width, height);
+    else pen.strokeRect(left + FRAME / 2, top + FRAME / 2, width - FRAME, height - FRAME);
   });
 }
 
@@ -204,8 +210,10 @@ byId("next-tile").addEventListener("click", goToNextTopTile);
 byId("home").addEventListener("click", () => viewer.viewport.goHome());
 byId("stage").addEventListener("pointermove", describeTileUnder);
 viewer.addHandler("update-viewport", redraw);
-viewer.addHandler("tile-load-failed", () => showProblem(
-  "Part of this slide could not be read, and is blank or blurred. The terminal gives the cause."));
+viewer.addHandler("tile-load-failed", ({ tile }) => {
+  if (!tile.getUrl().startsWith(`slides/${chosenNumber()}/`)) return;
+  showProblem("Part of this slide could not be read, and is blank or blurred. The terminal gives the cause.");
+});
 
 getJson("slides.json").then((listed) => {
   slides = listed;

@@ -44,9 +44,10 @@ def test_regions_are_the_clumps_in_order_of_prediction():
     assert (regions[600:] == 0).mean() > 0.5
 
 
-def test_a_gallery_takes_each_patient_before_any_twice():
-    region = pd.DataFrame({"tsne_1": [0, 0.1, -0.2, 3, -4], "tsne_2": 0, "patient_id": list("aaabc")})
-    assert latent.typical_tiles(region, 4).index.tolist() == [0, 3, 4, 1]
+def test_a_gallery_gives_patients_their_shares_of_the_region():
+    region = pd.DataFrame({"patient_id": list("abac" * 10), "prediction": 0.5})
+    assert "".join(latent.typical_tiles(region, 4)["patient_id"]) == "aabc"
+    assert len(latent.typical_tiles(region[:3], 4)) == 3
 
 
 def test_the_map_gathers_planted_tiles_across_folds(study, explained):

@@ -83,26 +83,36 @@ def test_tiles_are_openslides_deep_zoom_tiles_and_never_the_macro(offset):
 
 
 def test_the_heatmap_lies_on_the_planted_tile_of_an_offset_scan(page, offset):
+    def middles_of_tiles():
+        """The mean colour of each of the 3 x 4 tiles; the scan fills the stage's width."""
+        stage = pixels_of(page.locator("#stage").screenshot())
+        side = stage.shape[1] // 4
+        top = (len(stage) - 3 * side) // 2
+        return stage[top : top + 3 * side, : 4 * side].reshape(3, side, 4, side, 3).mean(axis=(1, 3))
+
+    page.set_viewport_size({"width": 850, "height": 900})
+    with serve(explanations=offset / "out") as server:
+        page.goto(server.url)
+        settle(page)
+        tinted = middles_of_tiles()
+        page.keyboard.press("h")
+        plain = middles_of_tiles()
+    darkest, reddest = plain.sum(axis=2).argmin(), (tinted[..., 0] - tinted[..., 2]).argmax()
+    assert divmod(darkest, 4) == divmod(reddest, 4) == (1, 2)
+
+
+def test_the_top_tile_is_shown_close_up_in_its_own_colours(page, offset):
     with serve(explanations=offset / "out") as server:
         page.goto(server.url)
         settle(page)
         page.keyboard.press("n")
         settle(page)
         assert "rank 1 of 12" in page.inner_text("#under-pointer")
-        tinted = pixels_of(page.locator("#stage").screenshot())
-        page.keyboard.press("h")
-        plain = pixels_of(page.locator("#stage").screenshot())
-    row, column = plain.shape[0] // 2, plain.shape[1] // 2
-    # The view is three tiles high, so the top tile fills its middle third.
-    half = plain.shape[0] // 6 - 8
-    inside = np.s_[row - half : row + half, column - half : column + half]
-    beside = np.s_[row - half : row + half, column + half + 16 : column + 3 * half]
-    assert plain[inside].mean() < plain[beside].mean() - 40
-
-    def redness(colour):
-        return colour[..., 0].mean() - colour[..., 2].mean()
-
-    assert redness((tinted - plain)[inside]) > 30 > 0 > redness((tinted - plain)[beside])
+        stage = pixels_of(page.locator("#stage").screenshot())
+    row, column = len(stage) // 2, stage.shape[1] // 2
+    planted = planted_section((448, 224), seed=99)[224:448, 448:672]
+    seen = stage[row - 100 : row + 100, column - 100 : column + 100]
+    assert seen.mean(axis=(0, 1)) == pytest.approx(planted.mean(axis=(0, 1)), abs=6)
 
 
 def test_the_scale_bar_is_as_long_as_it_says(page, offset):
