@@ -48,7 +48,7 @@ def labels_report(result: Result, settings: RuleSettings, simulated: bool) -> Re
         report.heading("Hits")
         if len(result.hits) > _MOST_HITS:
             report.text(f"These are the first {_MOST_HITS:,} of the {len(result.hits):,} rows of hits.tsv.")
-        report.table(result.hits.head(_MOST_HITS))
+        report.table(result.hits[list(result.shown_hit_columns or result.hits.columns)].head(_MOST_HITS))
     _inputs_section(report, result)
 
     report.heading("Settings")

@@ -5,6 +5,7 @@ In memory, positions are 1-based and inclusive, and chromosomes are text without
 
 import csv
 import re
+import unicodedata
 from functools import cache
 from importlib.resources import files
 from typing import Literal
@@ -29,9 +30,9 @@ _BUILD_NAMES: dict[Build, re.Pattern[str]] = {
 
 def canonical_chrom(name: str) -> str:
     """``chr1`` and ``1`` give ``1``; ``chrX``, ``x`` and ``23`` give ``X``."""
-    bare = str(name).strip().upper().removeprefix("CHR").removesuffix(".0")
-    if bare.isdecimal():
-        bare = bare.lstrip("0")
+    bare = unicodedata.normalize("NFKC", str(name)).strip().upper().removeprefix("CHR")
+    if re.fullmatch(r"\d{1,2}(\.0*)?|\d(\.\d+)?E\+0[01]", bare):  # as spreadsheets write numbers
+        bare = f"{float(bare):g}"
     elif accession := re.fullmatch(r"NC_0000(\d\d)\.\d+", bare):
         bare = accession[1].lstrip("0")
     return _OTHER_NAMES.get(bare, bare)

@@ -23,9 +23,9 @@ class Tumours:
     sheet: SampleSheet
     cases: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_KEY, dtype="str"))
 
-    def join(self, names: Iterable[str]) -> Join:
-        """Match ids to the tumours so far, also where a file's name added a normal's id to them."""
-        known = {*self.cases["sample_id"], *self.cases["patient_id"]}
+    def join(self, names: Iterable[str], *, paired: bool = False) -> Join:
+        """Match ids to the tumours so far. A ``paired`` id may have the normal's id after the tumour's."""
+        known = {*self.cases["sample_id"].tolist(), *self.cases["patient_id"].tolist()} if paired else set()
         plain = {name: known_name(name, known) for name in names}
         found = self.sheet.join(plain.values(), self.cases)
         return Join(
@@ -33,9 +33,9 @@ class Tumours:
             {name: found.unmatched[own] for name, own in plain.items() if own in found.unmatched},
         )
 
-    def add(self, names: Iterable[str]) -> tuple[Join, dict[str, str]]:
+    def add(self, names: Iterable[str], *, paired: bool = False) -> tuple[Join, dict[str, str]]:
         """Join ids, and make tumours of those that are new. Gives the join and every id's sample_id."""
-        join = self.join(names)
+        join = self.join(names, paired=paired)
         new = [name for name, why in join.unmatched.items() if why in (NO_PATIENT, OTHER_SAMPLE)]
         return join, join.matched | self.enrol(new)
 
@@ -65,9 +65,9 @@ class Joined:
     sequenced: set[str] = field(default_factory=set)
     germline: set[str] = field(default_factory=set)
 
-    def add(self, kind: str, names: Iterable[str]) -> dict[str, str]:
+    def add(self, kind: str, names: Iterable[str], *, paired: bool = False) -> dict[str, str]:
         first = self.tumours.cases.empty
-        join, self.ids[kind] = self.tumours.add(names)
+        join, self.ids[kind] = self.tumours.add(names, paired=paired)
         if not first and (join.matched or join.unmatched):
             self.joins[kind] = join
         return self.ids[kind]
@@ -94,7 +94,8 @@ class Joined:
         self.sequenced.update(ids[name] for name in names[rows["sequenced"] == "yes"] if name in ids)
 
     def add_segments(self, segments: Segments) -> pd.DataFrame:
-        return _renamed(segments.table, self.add("Segments", segments.table["sample_id"].unique().tolist()))
+        names = segments.table["sample_id"].unique().tolist()
+        return _renamed(segments.table, self.add("Segments", names, paired=True))
 
     def add_germline(self, germline: Mutations) -> pd.DataFrame:
         """A patient's germline variants belong to each of their tumours."""
@@ -140,7 +141,7 @@ class Joined:
         """Of several aliquots of one tumour, the least pure comes first."""
         if purity.empty:
             return purity
-        join = self.tumours.join(purity["sample_id"].tolist())
+        join = self.tumours.join(purity["sample_id"].tolist(), paired=True)
         if kind:
             self.joins[kind] = join
         return _renamed(purity, join.matched).sort_values(["purity", "ploidy"])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from labels.alleles import minimal_allele
 from labels.consequences import PROTEIN_CHANGING, classify, short_hgvs
 from labels.core.files import Source
-from labels.core.headers import Names, aliases
+from labels.core.headers import Names, aliases, column_key
 from labels.core.numbers import MISSING
 from labels.core.progress import progress
 from labels.core.tables import Table, open_table
@@ -58,8 +59,6 @@ ANNOTATIONS: dict[str, Names] = {
 }
 _ORIGINS = {"somatic": "somatic", "germline": "germline", "loh": "germline"}
 _NOT_CALLED = ("uncalled", "wildtype")
-_ORF = re.compile(r"(?<=[\dXY])ORF(?=\d)")
-_NO_VALUE = frozenset(MISSING)
 
 
 def read_mafs(sources: Iterable[Source], reading: Reading, alone: bool) -> Iterator[pd.DataFrame]:
@@ -114,10 +113,9 @@ def _placed(table: Table, chunk: pd.DataFrame) -> pd.DataFrame:
     return rows if placed.all() else rows[placed]
 
 
-def gene_symbol(name: str) -> str:
-    """Symbols are upper case, except for the ``orf`` in names such as C9orf72."""
-    name = name.upper()
-    return "" if name in _NO_VALUE else _ORF.sub("orf", name) if "ORF" in name else name
+def _symbols(upper: pd.Series) -> pd.Series:
+    """From upper-case text. Symbols are upper case, except for the ``orf`` in names such as C9orf72."""
+    return upper.mask(upper.isin(MISSING), "").str.replace(r"([\dXY])ORF(\d)", r"\1orf\2", regex=True)
 
 
 def _selected(rows: pd.DataFrame, selection: Selection) -> pd.Series:
@@ -130,12 +128,12 @@ def _selected(rows: pd.DataFrame, selection: Selection) -> pd.Series:
 
 
 def _variants(table: Stack, rows: pd.DataFrame, annotations: bool) -> pd.DataFrame:
-    status = rows["origin"].str.lower()
+    status = map_distinct(rows["origin"], lambda word: column_key(normalize("NFKC", word)))
     depth, ref_count, alt_count = (_counts(table, rows[n]) for n in ("depth", "ref_count", "alt_count"))
     variants = _alleles(table, rows).assign(
         sample_id=rows["sample_id"],
         chrom=rows["chrom"],
-        gene=map_distinct(rows["gene"], gene_symbol),
+        gene=_symbols(rows["gene"]),
         consequence=rows["consequence"],
         terms=rows["terms"],
         depth=depth.fillna(ref_count + alt_count),
@@ -215,6 +213,7 @@ def _annotations(table: Stack, rows: pd.DataFrame) -> dict[str, pd.Series]:
 
 def _largest_listed(text: str) -> float:
     """Of one number, with a decimal point or comma, or of several with decimal points."""
+    text = normalize("NFKC", text)
     return largest(re.split(r"[&,;]", text) if "." in text else [text.replace(",", ".")])
 
 

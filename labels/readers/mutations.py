@@ -30,15 +30,15 @@ import pandas as pd
 
 from labels.builds import BuildClue, exon_clues
 from labels.consequences import SEVERITY
-from labels.core.errors import UsageError
+from labels.core.errors import UsageError, listing
 from labels.core.files import TABLE_SUFFIXES, Sources, as_list, expand
-from labels.core.progress import progress
+from labels.core.progress import progress, warn
 from labels.genes import Gene
 from labels.genome import Assay
 from labels.readers import maf
+from labels.readers.case_lists import read_case_list
 from labels.readers.columns import ColumnNames, column_names, map_distinct
 from labels.readers.selection import Reading, Selection
-from labels.readers.text import read_lines
 from labels.readers.vcf import is_vcf
 from labels.readers.vcf_calls import read_vcf
 
@@ -56,6 +56,7 @@ ANNOTATION_COLUMNS = {
 VARIANT_KEY = ["sample_id", "chrom", "start", "ref", "alt"]
 
 _SUFFIXES = (".maf", ".vcf", ".vcf.bgz", ".bcf")
+_GERMLINE_FILE = re.compile(r"(^|[._-])germline[._-]", re.IGNORECASE)
 _CHUNK_ROWS = 50_000
 # MC3 tags amplified samples in the FILTER column; that says nothing against a call.
 _HARMLESS_FILTERS = {"", ".", "pass", "passed", "na", "wga", "native_wga_mix"}
@@ -184,11 +185,14 @@ class MutationStream:
             return files
         study = [file for file in files if re.match(r"data_mutations(_extended)?\.txt", file.name)]
         for file in (file for file in files if study and file.name == "cases_sequenced.txt"):
-            listed = (
-                line.partition(":")[2] for line in read_lines(file) if line.startswith("case_list_ids:")
-            )
-            self._reading.variants.update(dict.fromkeys(" ".join(listed).split(), 0))
+            self._reading.variants.update(dict.fromkeys(read_case_list(file), 0))
         calls = [file for file in files if file.name.lower().removesuffix(".gz").endswith(_SUFFIXES)]
+        germline = [file for file in calls if _GERMLINE_FILE.search(file.name)]
+        if self._reading.germline:
+            return study or germline or calls or files
+        if germline and not study and len(germline) < len(calls):
+            warn(f"Left aside {listing(file.name for file in germline)}; give germline calls as --germline.")
+            calls = [file for file in calls if not _GERMLINE_FILE.search(file.name)]
         return study or calls or files
 
 

@@ -20,7 +20,8 @@ _MSK_TUMOUR = re.compile(r"P-\d{7}-T\d\d-I[MH]\d")
 _TUMOUR = re.compile(r"tumou?r|somatic|^TCGA-\w\w-\w{4}-0\d|^P-\d{7}-T|[-_.\d]T\d*$", re.IGNORECASE)
 _NORMAL = re.compile(r"normal|germline|^TCGA-\w\w-\w{4}-1\d|^P-\d{7}-N|[-_.\d]N\d*$", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"tumou?r|normal|sample|sample1|unknown", re.IGNORECASE)
-_NORMAL_OR_TOOL = re.compile(r"\.[a-z]{3}.*|_(.*normal.*|(.*[-_\d])?n\d*)", re.IGNORECASE)
+_TOOL = re.compile(rf"[._](?:{_WORDS})(?:[._].*)?", re.IGNORECASE)
+_PAIRED_NORMAL = re.compile(r"_(.*normal.*|(.*[-_\d])?n\d*)", re.IGNORECASE)
 
 
 def sample_from_path(path: Path) -> str:
@@ -59,6 +60,6 @@ def known_name(name: str, known: Collection[str]) -> str:
     """The known id that ``name`` extends with a normal's id or a tool's name; else ``name``."""
     if name not in known:
         for cut in reversed([separator.start() for separator in re.finditer(r"[._]", name)]):
-            if name[:cut] in known and _NORMAL_OR_TOOL.fullmatch(name[cut:]):
+            if name[:cut] in known and (_TOOL.fullmatch(name, cut) or _PAIRED_NORMAL.fullmatch(name, cut)):
                 return name[:cut]
     return name

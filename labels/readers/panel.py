@@ -53,7 +53,9 @@ def _read_targets(source: Source) -> pd.DataFrame:
     rows = rows[~(comment | header)]
     if rows.empty:
         raise InputError(table.source, problem="it lists no targets", fix="Give the assay's BED file.")
-    start, end = (table.numbers(rows[n], integer=True, required=True, low=0) for n in ("start", "end"))
+    start, end = (
+        table.numbers(rows[n], integer=True, required=True, low=0, high=2**31) for n in ("start", "end")
+    )
     table.refuse(rows["end"], end < start, "{value} lies before the start", "Correct the row.")
     one_based = isinstance(source, Path) and ".interval_list" in source.name
     return pd.DataFrame(

@@ -31,7 +31,9 @@ class PathogenicList:
     clues: list[BuildClue] = field(default_factory=list)
 
     def holds(self, gene: str, chrom: str, allele: Allele, *names: str) -> bool:
-        return (chrom, allele) in self.alleles or any((gene, _plain(name)) in self.names for name in names)
+        return (chrom, allele) in self.alleles or any(
+            (gene.upper(), _plain(name)) in self.names for name in names
+        )
 
 
 def read_pathogenic(source: Sources, selection: Selection) -> PathogenicList:
@@ -76,7 +78,7 @@ def _read_table(source: Source, listed: PathogenicList) -> None:
     ):
         listed.alleles.add((canonical_chrom(chrom), minimal_allele(start, ref.upper(), alt.upper())))
     for gene, *names in rows.loc[named, ["gene", "hgvs", "hgvs_c"]].to_numpy():
-        listed.names |= {(maf.gene_symbol(gene), _plain(name)) for name in names if name}
+        listed.names |= {(gene.upper(), _plain(name)) for name in names if name}
 
 
 def _plain(name: str) -> str:

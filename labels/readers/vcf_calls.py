@@ -20,6 +20,7 @@ Genotype = dict[str, str]
 _BASES = re.compile(r"[ACGTN]+")
 # Without a genotype, this much support in the normal makes a variant germline.
 _GERMLINE_READS, _GERMLINE_SHARE = 5, 0.25
+_GERMLINE = re.compile(r"germline|\bnormal$", re.IGNORECASE)
 _VARSCAN_STATUS = {"1": "germline", "2": "somatic", "3": "germline"}
 
 
@@ -64,6 +65,13 @@ class _Calls:
             self.columns = Columns(list(range(len(header.samples))), None)
         else:
             self.columns = header.columns(reading.tumour_sample, reading.known)
+        lone = len(header.samples) < 2 and not header.has_tumour(reading.tumour_sample)
+        if lone and not reading.germline and _GERMLINE.search(" ".join([header.path.name, *header.samples])):
+            raise InputError(
+                header.path,
+                problem="its name or its only column says that these are germline calls, not a tumour's",
+                fix="Give it as --germline; or, if it is a tumour's, name the column with --tumour-sample.",
+            )
         subjects: list[int | None] = [*self.columns.tumours] or [None]
         self.names = {column: header.sample_id(column, reading.known) for column in subjects}
 

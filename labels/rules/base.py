@@ -108,7 +108,8 @@ class Result:
     """A rule's answer.
 
     ``labels`` has a row a tumour: patient_id, sample_id, label, reason, score, and any further columns.
-    ``hits`` lists what the labels rest on. ``joins`` is by kind of input, such as ``Segments``.
+    ``hits`` lists what the labels rest on; the report shows its ``shown_hit_columns``, or all.
+    ``joins`` is by kind of input, such as ``Segments``.
     ``facts`` (such as the genome build) and ``notes`` are printed and recorded; ``warnings`` stand out.
     ``reasons`` says in words what each reason means, and ``sections`` adds to the report.
     """
@@ -120,4 +121,5 @@ class Result:
     joins: Mapping[str, Join] = field(default_factory=dict)
     facts: Mapping[str, object] = field(default_factory=dict)
     reasons: Mapping[str, str] = field(default_factory=dict)
+    shown_hit_columns: Sequence[str] = ()
     sections: Callable[["Report"], None] | None = None

@@ -41,6 +41,7 @@ HIT_COLUMNS = [
     *("counted", "note", "loh", "total_cn", "minor_cn", "cn_detail", "depth", "alt_count", "vaf", "purity"),
     *("ccf", "ccf_low", "ccf_high", "clonality", "mutant_copies", "lost_allele", "origin", "filter"),
 ]
+_SHOWN = ("sample_id", "gene", "hgvs_c", "hgvs_p", "consequence", "counted", "note", "loh", "vaf", "ccf")
 
 
 class Settings(GeneSettings):
@@ -96,6 +97,7 @@ def call(settings: Settings, inputs: Inputs) -> Result:
         warnings=[*cohort.warnings, *no_segments],
         joins=cohort.joins,
         facts=cohort.facts,
+        shown_hit_columns=_SHOWN,
         reasons={reason: words for reason, (_, words) in REASONS.items()},
     )
 

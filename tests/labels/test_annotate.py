@@ -154,6 +154,7 @@ def test_unknown_purity_gives_an_unknown_fraction():
 
 
 def test_names_of_chromosomes_and_builds():
+    assert {*map(canonical_chrom, ["16.0", "1.6E+01", "\uff11\uff16"])} == {"16"}
     assert [*map(canonical_chrom, ["chr1", "23", "chrx", "NC_000016.9", "chrM"])] == [
         "1",
         "X",

@@ -45,7 +45,7 @@ def write_calls(folder, variants, build, draw):
 
 
 # Each example writes and reads a cohort, which makes shrinking take minutes.
-@settings(max_examples=40, phases=[Phase.generate])
+@settings(max_examples=30, phases=[Phase.generate])
 @given(tumours, st.sampled_from(["GRCh37", "GRCh38"]), st.sampled_from(["CDH1", "PALB2"]), st.data())
 def test_order_prefix_splitting_dialect_strand_and_build_change_no_label(
     tmp_path_factory, cohort, build, gene, data

@@ -41,6 +41,17 @@ def test_a_germline_files_reads_are_not_the_tumours(tmp_path):
     assert (row["origin"], row["normal_alt_count"], isnan(row["depth"])) == ("germline", 22, True)
 
 
+def test_germline_calls_never_pass_for_a_tumours(tmp_path):
+    write_vcf(tmp_path / "S.somatic.vcf", "S", [])
+    germline = write_records(tmp_path / "S.germline.vcf", ["16 100 . C T . PASS . GT 0/1"], ["S"])
+    assert read_mutations(tmp_path).variants.empty
+    assert read_mutations(tmp_path, germline=True).variants["origin"].tolist() == ["germline"]
+    with pytest.raises(InputError, match="--germline"):
+        read_mutations(germline)
+    typed = maf_frame([STOP]).assign(Mutation_Status="GERMLINE.")
+    assert read_mutations(typed).variants["origin"].item() == "germline"
+
+
 def test_an_unclear_tumour_column_stops_and_lists_the_columns(tmp_path):
     vcf = write_records(tmp_path / "x.vcf", ["16 100 . C T . PASS . AD 30,0 20,10"], ["left", "right"])
     with pytest.raises(InputError, match=r"(?s)left, right.*--tumour-sample"):

@@ -104,6 +104,12 @@ def test_bed_starts_are_zero_based_and_overlaps_count_once(tmp_path):
     assert [panel.covers("1", *span) for span in ((11, 30), (10, 10), (21, 40))] == [1, 0, 0.5]
 
 
+def test_a_bed_position_past_any_chromosome_is_refused(tmp_path):
+    (tmp_path / "panel.bed").write_text(f"1\t10\t{10**24}\n")
+    with pytest.raises(InputError, match="line 1"):
+        read_panel(tmp_path / "panel.bed")
+
+
 def test_gene_spans_come_from_exons_where_a_gtf_has_nothing_else(tmp_path):
     lines = (f'chr1\tx\texon\t{a}\t{b}\t.\t+\t.\tgene_id "A";\n' for a, b in ((5, 9), (20, 30)))
     (tmp_path / "genes.gtf").write_text("".join(lines))

@@ -163,6 +163,14 @@ def test_a_patients_profile_is_not_lent_to_one_of_several_tumours(tmp_path):
     assert labels["reason"].tolist() == ["loh_unknown"] * 2
 
 
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("S_N1", "lof_loh"), ("S.purple_v2", "lof_loh"), ("S.met", "loh_unknown"), ("S_2", "loh_unknown")],
+)
+def test_a_profile_joins_past_a_normals_or_tools_name_only(label, name, reason):
+    assert label([STOP], profile(name, 1, 0))[1] == reason
+
+
 def test_a_panel_that_misses_the_gene_cannot_show_it_intact(label, tmp_path):
     bed = tmp_path / "panel.bed"
     exons = [f"chr16\t{start - 1}\t{end}\n" for start, end in CDH1.gene.coding_exons]
