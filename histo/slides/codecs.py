@@ -32,6 +32,12 @@ def decode_jpeg2000(data: bytes, shrink: int) -> Pixels:
     return np.asarray(imagecodecs.jpeg2k_decode(smaller or data))
 
 
+def jpeg2000_size(data: bytes) -> tuple[int, int]:
+    """The width and height that a tile claims, in a bare codestream or a JP2 box."""
+    width, height = struct.unpack_from(">2I", data, data.index(b"\xff\x4f\xff\x51") + 8)
+    return width, height
+
+
 def is_subsampled(data: bytes) -> bool:
     """Whether a JPEG 2000 codestream keeps some components at a lower resolution."""
     size = _main_header(data)[0].get(SIZ, b"")

@@ -87,6 +87,9 @@ class StoredLevel:
         return over_white(pixels) if pixels.shape[-1] == 4 else pixels
 
     def _decode_jpeg2000(self, data: bytes, shrink: int, height: int, width: int) -> Pixels:
+        claimed_width, claimed_height = codecs.jpeg2000_size(data)
+        if claimed_width > self.segment_width or claimed_height > self.segment_height:
+            raise ValueError("a tile claims to be larger than the file's tiles")
         pixels: Any = codecs.decode_jpeg2000(data, shrink)
         if shrink > 1 and pixels.shape[0] > height:
             pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)

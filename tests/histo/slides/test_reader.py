@@ -200,6 +200,16 @@ def test_a_file_that_is_no_slide_gets_a_message(tmp_path, name, content):
         Slide(tmp_path / name)
 
 
+def test_a_jpeg2000_tile_that_claims_a_vast_size_is_not_decoded(tmp_path):
+    path = write_slide(tmp_path / "a.svs", PICTURE, compression="APERIO_JP2000_RGB")
+    content = bytearray(path.read_bytes())
+    size_at = content.index(b"\xff\x4f\xff\x51") + 8
+    content[size_at : size_at + 8] = 2 * (60_000).to_bytes(4)
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="claims to be larger"):
+        whole(path)
+
+
 def test_a_truncated_slide_is_not_read_as_blank(tmp_path):
     path = write_slide(tmp_path / "a.svs", PICTURE, steps=(1,))
     path.write_bytes(path.read_bytes()[:50_000])
