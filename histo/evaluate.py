@@ -182,7 +182,7 @@ def _write_report(
     from labels.core.report import Report
 
     cases, found = result.cases, result.metrics
-    report = Report(f"Predictions against {subject}", result.headline)
+    report = Report(f"Evaluation: {subject}", result.headline)
     report.heading("Performance")
     report.metrics({"Model": found})
     report.text(f"Calls are the model's own. Expected calibration error: {found['calibration_error']:.3f}.")

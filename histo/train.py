@@ -1,8 +1,10 @@
 """From labels and slides to a cross-validated model: `histo train`."""
 
+import inspect
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
@@ -24,6 +26,8 @@ from labels.core.errors import UsageError
 from labels.core.files import PathLike, Sources, as_list
 from labels.core.outputs import OutputFolder
 from labels.core.progress import note, warn
+
+EMBEDDING = ("encoder", "weights", "mpp", "slide_mpp")
 
 
 @dataclass(frozen=True)
@@ -75,44 +79,69 @@ def train_model(
     cannot be read raises nothing: it is listed in the result's `failures`. `simulated` marks the
     report and the model card.
     """
-    architecture = architecture or default_architecture(protocol)
-    parts = tuple(as_list(include))
-    options = TrainOptions(
-        architecture, protocol, group_by, target, parts, sensitivity, folds, epochs, top_k, seed
-    )
-    scorer = load_architecture(architecture)
-    if target and not scorer.takes_continuous:
-        raise UsageError(f"--architecture {architecture} learns labels.\nLeave it, or --target, out.")
-    given = {"encoder": encoder, "weights": weights, "mpp": mpp, "slide_mpp": slide_mpp}
-    embedding: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if embedding and not as_list(slides):
-        raise UsageError(f"--{next(iter(embedding)).replace('_', '-')} applies only to --slides.")
-    selection = open_selection(tile_filter, tile_scores, tile_threshold)
-    pixels = (
-        _pixels(options, embedding, selection) if as_list(slides) and architecture == "topk-rnn" else None
-    )
-    find_devices("cpu" if slurm else device)
-    labelled = label_slides(
-        labels, find_slide_ids(features, slides), samples=samples, include=parts, target=target
-    )
-    for line in labelled.notes:
-        note(line)
-    # A cohort that cannot be split is refused now, not after hours of embedding.
-    split_cases(labelled.cases, options, set())
-
-    settings = asdict(options) | embedding | {"features": as_list(features), "slides": as_list(slides)}
+    job = _check(SimpleNamespace(**locals()))
+    options, labelled = job.options, job.labelled
+    settings = asdict(options) | job.embedding | {"features": as_list(features), "slides": as_list(slides)}
     settings |= {"memory_gb": memory_gb, "tile_threshold": tile_threshold}
     inputs = {"labels": labels, "samples": samples, "tile_filter": tile_filter, "tile_scores": tile_scores}
     with OutputFolder(out, "histo train", settings=settings, inputs=inputs) as folder:
-        embedding |= {"device": device, "slurm": slurm}
-        intake = open_source(features, slides, labelled.cases, folder, pixels or embedding, slide_mpp)
-        intake.selection = selection
-        bags = intake.open_all(labelled.cases["slides"].tolist(), int(memory_gb * 1e9), scorer.rereads)
+        how = job.pixels or job.embedding | {"device": device, "slurm": slurm}
+        intake = open_source(features, slides, labelled.cases, folder, how, slide_mpp)
+        intake.selection = job.selection
+        rereads = load_architecture(options.architecture).rereads
+        bags = intake.open_all(labelled.cases["slides"].tolist(), int(memory_gb * 1e9), rereads)
         trained = cross_validate(
             folder, labelled.cases, bags, intake, options, sheet=labelled.sheet, device=device, slurm=slurm
         )
         account = _write(folder, trained, labelled, intake, simulated)
     return Training(folder.root, trained.predictions, trained.metrics, account.headline(), intake.failures)
+
+
+def check_training(labels: Sources, **options: Any) -> list[str]:
+    """Make every check that `train_model` makes before its long work; give the slides it would use.
+
+    The keywords are those of `train_model`, without `out`.
+    """
+    arguments = inspect.signature(train_model).bind_partial(labels, **options)
+    arguments.apply_defaults()
+    cases = _check(SimpleNamespace(**arguments.arguments)).labelled.cases
+    return sorted(cases["slides"].explode())
+
+
+@dataclass(frozen=True)
+class _Job:
+    options: TrainOptions
+    labelled: Labelled
+    selection: Selection
+    embedding: dict[str, Any]
+    pixels: Pixels | None
+
+
+def _check(asked: SimpleNamespace) -> _Job:
+    """Check the arguments of `train_model` against each other, and join the slides to the labels."""
+    values = vars(asked) | {
+        "architecture": asked.architecture or default_architecture(asked.protocol),
+        "include": tuple(as_list(asked.include)),
+    }
+    options = TrainOptions(**{field.name: values[field.name] for field in fields(TrainOptions)})
+    if options.target and not load_architecture(options.architecture).takes_continuous:
+        raise UsageError(f"--architecture {options.architecture} learns labels.\nLeave it, or --target, out.")
+    embedding = {name: values[name] for name in EMBEDDING if values[name] is not None}
+    if embedding and not as_list(asked.slides):
+        raise UsageError(f"--{next(iter(embedding)).replace('_', '-')} applies only to --slides.")
+    selection = open_selection(asked.tile_filter, asked.tile_scores, asked.tile_threshold)
+    from_pixels = as_list(asked.slides) and options.architecture == "topk-rnn"
+    pixels = _pixels(options, embedding, selection) if from_pixels else None
+    find_devices("cpu" if asked.slurm else asked.device)
+    slide_ids = find_slide_ids(asked.features, asked.slides)
+    labelled = label_slides(
+        asked.labels, slide_ids, samples=asked.samples, include=options.include, target=options.target
+    )
+    for line in labelled.notes:
+        note(line)
+    # A cohort that cannot be split is refused now, not after hours of embedding.
+    split_cases(labelled.cases, options, set())
+    return _Job(options, labelled, selection, embedding, pixels)
 
 
 def _pixels(options: TrainOptions, embedding: dict[str, Any], selection: Selection) -> Pixels:

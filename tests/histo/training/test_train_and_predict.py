@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from histo.jobs import Slurm
 from histo.predict import predict_cases
-from histo.train import train_model
+from histo.train import check_training, train_model
 from histo.training import folds
 from histo.training.calibration import choose_threshold
 from labels.core.errors import InputError, UsageError
@@ -248,6 +248,12 @@ def test_a_bad_slide_is_listed_and_the_rest_finish(cohort, tmp_path, cli):
             ["005", "no_usable_slide"]
         ]
         assert "cannot be read" in read(tmp_path / run / "slides.tsv")["problem"][5]
+
+
+def test_the_check_names_the_slides_that_training_would_use(cohort):
+    assert check_training(cohort[0][:20], features=cohort[2]) == cohort[0]["patient_id"][:20].tolist()
+    with pytest.raises(UsageError, match="no site"):
+        check_training(cohort[0], features=cohort[2], group_by="site")
 
 
 def test_an_empty_class_is_an_error_before_training(cohort, tmp_path):
