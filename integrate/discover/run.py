@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy.special import bdtrc
 
 from integrate.audit.annotations import read_annotations
@@ -87,11 +86,7 @@ def discover_features(
         if folder:
             from integrate.discover.report import write_report
 
-            # Arrow turns so many floats into text several times faster than pandas' CSV writer.
-            floats = (
-                findings.select_dtypes("float").astype("double[pyarrow]").astype(pd.ArrowDtype(pa.string()))
-            )
-            folder.table("findings.tsv", findings.assign(**floats))
+            folder.table("findings.tsv", findings)
             folder.summary = {
                 "tests": len(findings),
                 "significant": int((findings["significant"] == "yes").sum()),
