@@ -1,8 +1,12 @@
+from .embed import check_slides as check_slides
 from .embed import embed_slides as embed_slides
 from .evaluate import evaluate_predictions as evaluate_predictions
 from .explain.run import explain_model as explain_model
 from .explain.viewer import view_slides as view_slides
+from .features.finding import find_features as find_features
+from .jobs import Slurm as Slurm
 from .predict import predict_cases as predict_cases
 from .tiles.extractor import train_extractor as train_extractor
 from .tiles.filter import train_tile_filter as train_tile_filter
+from .train import check_training as check_training
 from .train import train_model as train_model
