@@ -9,6 +9,7 @@ from itertools import chain, zip_longest
 import numpy as np
 import pandas as pd
 from scipy.linalg import orthogonal_procrustes
+from scipy.spatial import KDTree
 
 TILES_PER_SLIDE = 100
 MOST_TILES = 12_000
@@ -17,7 +18,9 @@ ANCHORS_PER_SLIDE, MOST_ANCHORS = 16, 1_000
 COMPONENTS = 50
 ITERATIONS = 500
 MOST_REGIONS = 8
-SMALLEST_REGION_SHARE, SMALLEST_REGION_TILES = 0.02, 10
+REGION_SHARE, FEWEST_REGION_TILES = 0.02, 12
+#: The least distance between two regions' centres, in sums of their radii.
+REGION_SPACING = 1.75
 
 
 @dataclass(frozen=True)
@@ -88,14 +91,24 @@ def project(vectors: np.ndarray, seed: int) -> np.ndarray:
 
 
 def dense_regions(points: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-    """Number the map's largest density peaks from 1, most positive first; other tiles get 0."""
-    from sklearn.cluster import HDBSCAN
+    """Number the map's densest spots from 1, most positive first; other tiles get 0.
 
-    smallest = max(SMALLEST_REGION_TILES, round(SMALLEST_REGION_SHARE * len(points)))
-    peaks = HDBSCAN(smallest, cluster_selection_method="leaf", copy=True).fit_predict(points)
-    found = pd.Series(prediction).groupby(peaks).agg(["size", "mean"]).drop(-1, errors="ignore")
-    order = found.nlargest(MOST_REGIONS, "size").sort_values("mean", ascending=False).index
-    return order.get_indexer(peaks) + 1
+    A region is the smallest disc that holds a set share of the tiles and keeps clear of denser ones.
+    Clustering would need gaps between the groups, and real tissue often maps to one cloud.
+    """
+    size = max(FEWEST_REGION_TILES, round(REGION_SHARE * len(points)))
+    tree = KDTree(points)
+    radius = np.ravel(tree.query(points, [size])[0])
+    free = radius <= np.median(radius)
+    discs: list[np.ndarray] = []
+    while free.any() and len(discs) < MOST_REGIONS:
+        centre = np.flatnonzero(free)[radius[free].argmin()]
+        discs.append(np.ravel(tree.query(points[centre], size)[1]))
+        free &= np.linalg.norm(points - points[centre], axis=1) > REGION_SPACING * (radius + radius[centre])
+    regions = np.zeros(len(points), int)
+    for number, disc in enumerate(sorted(discs, key=lambda disc: -prediction[disc].mean()), start=1):
+        regions[disc] = number
+    return regions
 
 
 def typical_tiles(region: pd.DataFrame, count: int) -> pd.DataFrame:

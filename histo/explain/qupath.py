@@ -1,6 +1,7 @@
 """Tile scores as GeoJSON that QuPath imports."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ def write_geojson(path: Path, scores: TileScores, threshold: float, bounds: tupl
     path.write_text('{"type":"FeatureCollection","features":[' + ",\n".join(features) + "]}\n")
 
 
-def _pattern(classification: dict[str, object], measurements: list[str]) -> str:
+def _pattern(classification: Mapping[str, object], measurements: list[str]) -> str:
     """A feature with places for its numbers: filling one in is far quicker than encoding each tile."""
     feature = {
         "type": "Feature",

@@ -139,5 +139,6 @@ def _methods(report: Report, model: ModelInfo, settings: dict[str, Any]) -> None
             f"{latent.MOST_TILES:,} tiles. Their penultimate-layer vectors were reduced to at most "
             f"{latent.COMPONENTS} principal components, aligned across folds by orthogonal Procrustes, and "
             f"projected by t-SNE (seed {settings['seed']}). "
-            "Dense regions are the largest leaf clusters of HDBSCAN."
+            f"Dense regions are the smallest well-separated discs that hold {latent.REGION_SHARE:.0%} of the "
+            f"tiles (at least {latent.FEWEST_REGION_TILES})."
         )

@@ -68,7 +68,11 @@ def explain_model(
     slide_ids = find_slide_ids(features, slides if pixels else None)
     cases = group_slides(loaded, slide_ids, sheet, labels)
     artist = Artist(_matching_slides(slides, slide_ids), tile_size, slide_mpp)
-    settings = {"features": as_list(features), "slides": as_list(slides), "tile_size": tile_size}
+    settings: dict[str, object] = {
+        "features": as_list(features),
+        "slides": as_list(slides),
+        "tile_size": tile_size,
+    }
     settings |= {"slide_mpp": slide_mpp, "latent_map": latent_map, "seed": seed}
     inputs = {"model": loaded.folder / MODEL_FILE, "samples": samples, "labels": labels}
     inputs["tile_scores"] = tile_scores

@@ -13,8 +13,8 @@ ASSAY = "exome"
 MB = 1_000_000
 
 # Calls and segments lie between 1 Mb and these ends, in Mb, which stop short of the telomeres.
-LAST_SNP_MB = (248, 242, 197, 190, 180, 170, 158, 145, 140, 134, 134)
-LAST_SNP_MB += (133, 114, 106, 101, 90, 80, 77, 58, 62, 47, 50)
+LAST_SNP_MB = (248, 242, 197, 190, 180, 170, 158, 145, 140, 134, 134,
+               133, 114, 106, 101, 90, 80, 77, 58, 62, 47, 50)  # fmt: skip
 START_OF_16Q = 46_500_000
 FOCAL_DELETION = (68_650_000, 69_020_000)
 

@@ -106,7 +106,7 @@ class _Canvas:
         """Turn the dyes into RGB, with chromatin grain and the softness of a scan."""
         thickness = (1 + 0.16 * self.noise(1.1) + 0.05 * self.noise(60)) * tissue
         dyes = self.dyes[..., :2] * thickness[..., None]
-        density = cv2.transform(dyes, ABSORPTION * np.float32(stain) / -255)
+        density = cv2.transform(dyes, ABSORPTION * np.array(stain, np.float32) / -255)
         light = cv2.convertScaleAbs(cv2.exp(density), alpha=GLASS)
         return cv2.GaussianBlur(light, (0, 0), 0.3 / self.mpp)
 

@@ -44,6 +44,12 @@ def test_regions_are_the_clumps_in_order_of_prediction():
     assert (regions[600:] == 0).mean() > 0.5
 
 
+def test_a_large_cloud_without_gaps_still_has_regions():
+    points = np.random.default_rng(0).uniform(-50, 50, (12_000, 2))
+    regions = latent.dense_regions(points, points[:, 0])
+    assert np.bincount(regions)[1:].tolist() == [240] * 8
+
+
 def test_a_gallery_gives_patients_their_shares_of_the_region():
     region = pd.DataFrame({"patient_id": list("abac" * 10), "prediction": 0.5})
     assert "".join(latent.typical_tiles(region, 4)["patient_id"]) == "aabc"
