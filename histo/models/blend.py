@@ -38,6 +38,7 @@ class Blend(Scorer):
     on_prototypes: Tensor
     on_attention: Tensor
     bias: Tensor
+    tile_weights: Tensor
     tile_bias: Tensor
 
     def __init__(self, width: int, prototypes: int, networks: int) -> None:
@@ -52,6 +53,7 @@ class Blend(Scorer):
             "on_prototypes": (prototypes,),
             "on_attention": (),
             "bias": (),
+            "tile_weights": (len(MEMBERS),),
             "tile_bias": (),
         }
         for name, shape in shapes.items():
@@ -69,7 +71,7 @@ class Blend(Scorer):
         model.centre, model.scale = centre, scale
         model.prototypes = nn.functional.normalize(tiles[chosen])
         held_out, shares = model._fit_linear_parts(samples, data, of_networks)
-        model.tile_bias = -model._tile_scores(tiles[chosen]).mean()
+        model._fit_tile_scores(tiles[chosen], shares)
         return Fit(model, held_out, {"epoch": epoch} | dict(zip(MEMBERS, shares, strict=True)))
 
     def _fit_linear_parts(
@@ -105,16 +107,30 @@ class Blend(Scorer):
     def explain(self, bag: Bag) -> TileView:
         tiles = self._standardised(bag.read())
         vectors, logits, _ = self._attend(tiles)
-        views = logits.softmax(-1).mean(0), self._tile_scores(tiles) + self.tile_bias, vectors
+        views = (
+            logits.softmax(-1).mean(0),
+            self._tile_members(tiles) @ self.tile_weights + self.tile_bias,
+            vectors,
+        )
         return TileView(*(view.numpy(force=True) for view in views))
 
+    def _fit_tile_scores(self, tiles: Tensor, shares: list[float]) -> None:
+        """Centre the tiles' own scores, and let no member vary more, for its share, than the median one.
+
+        Weights fitted to a statistic that barely varies between bags are huge for a single tile.
+        """
+        members = self._tile_members(tiles)
+        spread = (members.std(0) / members.new_tensor(shares)).clamp(min=1e-12)
+        self.tile_weights = (spread.median() / spread).clamp(max=1)
+        self.tile_bias = -(members @ self.tile_weights).mean()
+
     @torch.no_grad()
-    def _tile_scores(self, tiles: Tensor) -> Tensor:
+    def _tile_members(self, tiles: Tensor) -> Tensor:
         """Score each tile as a bag of its own, whose mean, high and low are the tile itself."""
         mean, _, high, low = self.on_moments
         nearness = nn.functional.normalize(tiles) @ (self.on_prototypes @ self.prototypes)
         attention = self._attend(tiles)[2].mean(0)
-        return tiles @ (mean + high + low) + nearness + attention * self.on_attention
+        return torch.column_stack([tiles @ (mean + high + low), nearness, attention * self.on_attention])
 
     def _attend(self, tiles: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         networks: list[LeanAttention] = list(self.networks)

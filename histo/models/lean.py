@@ -32,9 +32,9 @@ class LeanAttention(nn.Module):
         self.hidden = nn.Linear(width, HIDDEN)
         self.heads = nn.Linear(HIDDEN, 2)
         self.gain = min(1.0, (REFERENCE_WIDTH / width) ** 0.5)
-
-    def initialise(self) -> None:
-        nn.init.normal_(self.hidden.weight, std=0.5 / self.hidden.in_features**0.5 / self.gain)
+        # A stored model is built without values, and drawing them there takes seconds of imports.
+        if not self.hidden.weight.is_meta:
+            nn.init.normal_(self.hidden.weight, std=0.5 / width**0.5 / self.gain)
         for zero in (self.hidden.bias, self.heads.weight, self.heads.bias):
             nn.init.zeros_(zero)
 
@@ -82,8 +82,6 @@ def fit_networks(
     One epoch is chosen for all, on their pooled held-out cases: a third of a small cohort is too
     few to choose on.
     """
-    for network in networks:
-        network.initialise()
     rotations = list(zip(networks, data.rotations(), strict=True))
     bags = samples.by_bag()
     targets = torch.from_numpy(data.targets).to(samples.tiles)
