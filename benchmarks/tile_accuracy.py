@@ -12,6 +12,7 @@ import click
 import numpy as np
 import pandas as pd
 
+from histo.embed import embed_slides
 from histo.encoders.encoder import load_encoder
 from histo.encoders.source import find_encoder
 from histo.models.base import FitSettings, FoldData
@@ -38,24 +39,29 @@ def main(context: click.Context) -> None:
 @click.argument("data", type=Path)
 @click.option("--fields", default=3, help="The first fields of each slide to use.")
 @click.option("--epochs", default=2)
+@click.option("--frozen", is_flag=True, help="Use every field's frozen features instead, with five seeds.")
 @click.pass_obj
-def breakhis(work: Path, data: Path, fields: int, epochs: int) -> None:
+def breakhis(work: Path, data: Path, fields: int, epochs: int, frozen: bool) -> None:
     """Malignant against benign, fine-tuning ResNet-34 in four folds by patient."""
     folder = data / "histology" / "breakhis"
-    images = pd.read_csv(folder / "images.csv", dtype=str).groupby("slide_id").head(fields)
+    images = pd.read_csv(folder / "images.csv", dtype=str)
+    images = images if frozen else images.groupby("slide_id").head(fields)
     sheet = images.assign(sample_id=images["slide_id"], slide_id=images["path"], label=images["malignant"])
-    result = train_model(
-        sheet[["patient_id", "sample_id", "label"]].drop_duplicates(),
-        slides=[folder / path for path in images["path"]],
-        samples=sheet[["patient_id", "sample_id", "slide_id"]],
-        out=work,
-        architecture="topk-rnn",
-        slide_mpp=0.5,
-        folds=4,
-        epochs=epochs,
-    )
-    click.echo(result.predictions[["sample_id", "label", "probability", "call", "fold"]].to_string())
-    click.echo(f"{result.headline}\nEpochs kept: {[fold.chosen for fold in load_model(work).info.folds]}")
+    labels = sheet[["patient_id", "sample_id", "label"]].drop_duplicates()
+    slides = [folder / path for path in images["path"]]
+    runs = [{"slides": slides, "slide_mpp": 0.5, "epochs": epochs}]
+    if frozen:
+        embed_slides(slides, out=work / "features", slide_mpp=0.5)
+        runs = [{"features": work / "features", "seed": seed} for seed in range(5)]
+    for run in runs:
+        samples = sheet[["patient_id", "sample_id", "slide_id"]]
+        result = train_model(
+            labels, samples=samples, out=work / "model", architecture="topk-rnn", folds=4, **run
+        )
+        folds = result.predictions.groupby("fold")
+        aucs = [stats.auc(own["label"] == "positive", own["probability"])["value"] for _, own in folds]
+        epochs_kept = [fold.chosen["epoch"] for fold in load_model(result.folder).info.folds]
+        click.echo(f"{result.headline} By fold: {np.round(aucs, 2)}. Epochs kept: {epochs_kept}")
 
 
 @main.command()
@@ -100,7 +106,7 @@ def _pools() -> list[np.ndarray]:
 
 
 def _slide(pools: list[np.ndarray], tiles: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-    """From 2% to 80% of a slide is tumour. It is positive if most of that, often barely, is in single files."""
+    """From 2% to 80% of a slide is tumour. It is positive if most of that grows in single files."""
     tumour, single_file = np.exp(rng.uniform(np.log(0.02), np.log(0.8))), rng.beta(0.3, 0.6)
     counts = rng.multinomial(tiles, [1 - tumour, tumour * (1 - single_file), tumour * single_file])
     drawn = [rng.choice(pool, count) for pool, count in zip(pools, counts, strict=True)]
@@ -129,7 +135,7 @@ def _stop_early(model: Model, features: np.ndarray) -> dict[str, float]:
 @click.option("--architecture", "architectures", multiple=True, default=["blend", "topk-rnn"])
 @click.pass_obj
 def early_stop(work: Path, slides: int, architectures: list[str]) -> None:
-    """Compare early and full calls on simulated slides of 3,000 to 20,000 tiles, drawn from pools of tiles."""
+    """Compare early and full calls on slides of 3,000 to 20,000 tiles, drawn from simulated pools."""
     pools, rng = _pools(), np.random.default_rng(0)
     cohort = {str(number): _slide(pools, 1000, rng) for number in range(80)}
     np.savez(work / "bags.npz", **{name: bag for name, (bag, _) in cohort.items()})

@@ -157,7 +157,7 @@ class SampledIntake(Intake):
 
     def open(self, slide_ids: Sequence[str]) -> Any:
         self.selection.seen_by_encoder[None] = list(self.network.patients_seen)
-        slides = [slide for slide in map(self._plan, slide_ids) if slide]
+        slides = [slide for slide in map(self._find_tiles, slide_ids) if slide]
         while slides:
             try:
                 return self._settle(slides)
@@ -171,7 +171,7 @@ class SampledIntake(Intake):
         counts = pd.DataFrame.from_dict(self.counts, "index", "Int64", ["tiles_sampled", "tiles_total"])
         return super().table(cases).join(counts, on="slide_id")
 
-    def _plan(self, slide_id: str) -> SlideTiles | None:
+    def _find_tiles(self, slide_id: str) -> SlideTiles | None:
         path, network = self.paths[slide_id], self.network
         try:
             with Slide(path, self.slide_mpp) as slide:
@@ -218,7 +218,7 @@ def open_sampled(
     threshold: float | None,
 ) -> Intake:
     """Stand in for `open_source`. An interrupted run keeps what it embedded."""
-    judged_by = {}
+    judged_by: dict[str, tuple[int | None, float]] = {}
     for case in cases.itertuples():
         fold = model.fold_of(case.patient_id, case.slides)
         cut = model.threshold_for(fold) if threshold is None else threshold

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +32,20 @@ class Aggregator(nn.Module):
         for weights in self.parameters():
             bound = weights.shape[-1] ** -0.5 if weights.ndim > 1 else 0.0
             nn.init.uniform_(weights, -bound, bound, generator=generator)
+
+    @torch.no_grad()
+    def start_as_mean(self, head: nn.Linear, k: int) -> None:
+        """Start by averaging the tiles' logits, which a small cohort could not teach a random RNN.
+
+        The first two units hold the positive and the negative part of the running sum.
+        """
+        rnn, signs = self.recurrence, head.weight.new_tensor([1, -1])
+        rnn.weight_ih_l0[:2] = signs[:, None] * head.weight
+        rnn.bias_ih_l0[:2] = signs * head.bias
+        rnn.weight_hh_l0[:2] = 0
+        rnn.weight_hh_l0[:2, :2] = signs[:, None] * signs
+        self.output.weight.zero_()
+        self.output.weight[0, :2] = signs / k
 
     def last_states(self, features: Tensor, lengths: Tensor) -> Tensor:
         """Give each slide's state after its last tile; what pads it beyond that has no effect."""
@@ -70,7 +85,9 @@ class TopKRNN(Scorer):
         checkpoint = settings.checkpoints and settings.checkpoints / "top-k.safetensors"
         tiles = train_top_k(model.tiles, train, tune, of_tiles, seed=settings.seed, checkpoint=checkpoint)
         held_out = np.full(len(data.bags), np.nan)
-        rnn, held_out[data.tune] = model._fit_aggregator(train, tune, of_rnn, settings.seed)
+        rnn, held_out[data.tune] = model._fit_aggregator(
+            train, tune, of_rnn, of_tiles.warm_start, settings.seed
+        )
         return Fit(model, held_out, {"epoch": tiles.best_epoch, "rnn_epoch": rnn.best_epoch})
 
     @classmethod
@@ -119,7 +136,7 @@ class TopKRNN(Scorer):
         return self.tiles.standardise(padded), torch.tensor([len(top) for top in rows])
 
     def _fit_aggregator(
-        self, train: Labelled, tune: Labelled, schedule: recipes.Schedule, seed: int
+        self, train: Labelled, tune: Labelled, schedule: recipes.Schedule, warm_start: bool, seed: int
     ) -> tuple[History, np.ndarray]:
         """Give the history, and the tune bags' logits at the best epoch."""
         features, lengths = self._top_features(train.bags)
@@ -142,7 +159,8 @@ class TopKRNN(Scorer):
         def score() -> float:
             return tune_score(tune_logits(), tune.targets, schedule.criterion)
 
-        return run_epochs(self.aggregator, schedule, train_epoch, score), tune_logits()[:, 0]
+        start = partial(self.aggregator.start_as_mean, self.tiles.head, self.k) if warm_start else None
+        return run_epochs(self.aggregator, schedule, train_epoch, score, start=start), tune_logits()[:, 0]
 
 
 def _network(encoder: str, weights: str | None = None, *, pretrained: bool = True) -> Any:

@@ -24,7 +24,7 @@ def read_diagnoses(source: Source) -> pd.DataFrame:
     The table has either a yes-or-no column for each class, or the slide's worst `diagnosis`.
     """
     dialects = {"columns": [ids.SLIDE_COLUMNS, "invasive"], "worst": [ids.SLIDE_COLUMNS, "diagnosis"]}
-    table = open_table(source, dialects=dialects, what="diagnoses")
+    table = open_table(source, dialects=dialects, what="table of diagnoses")
     rows = table.read({"slide_id": ids.SLIDE_COLUMNS, "diagnosis": "diagnosis", **_COLUMNS})
     targets = _from_columns(table, rows) if table.dialect == "columns" else _from_worst(table, rows)
     targets["slide_id"] = table.filled(rows["slide_id"]).map(ids.slide_id_of)

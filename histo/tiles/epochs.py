@@ -84,16 +84,15 @@ def run_epochs(
     state = _State(network, optimiser, carried or {})
     if checkpoint is not None and checkpoint.exists():
         state.load(checkpoint)
-    else:
-        if start is not None:
-            start()
-        state.record(score() if start is not None else math.inf)
     saved_at = time.monotonic()
     for epoch in progress(range(len(state.history.tune_scores), schedule.epochs + 1), what="Epochs"):
         if state.history.is_finished(schedule):
             break
-        train(epoch, optimiser)
-        state.record(score())
+        if epoch:
+            train(epoch, optimiser)
+        elif start is not None:
+            start()
+        state.record(score() if epoch or start is not None else math.inf)
         due = time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS
         if checkpoint is not None and (due or state.history.is_finished(schedule)):
             state.save(checkpoint)

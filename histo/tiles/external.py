@@ -26,7 +26,9 @@ class ExternalScores:
         self._sources: dict[str, str] = {}
         for source in expand(sources):
             table = open_table(
-                source, dialects={"placed": [X, Y, SCORE], "numbered": ["tile", SCORE]}, what="tile scores"
+                source,
+                dialects={"placed": [X, Y, SCORE], "numbered": ["tile", SCORE]},
+                what="table of tile scores",
             )
             for slide, rows in _read(table, source):
                 parts[slide].append(rows)

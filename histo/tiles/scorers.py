@@ -7,9 +7,6 @@ from torch import Tensor, nn
 class TileScorer(nn.Module):
     """Tiles to features by `embed`, then features to one logit a class by a linear head."""
 
-    #: Tiles scored at once.
-    batch_size = 2048
-
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()
         self.standardise = Standardise(width)
@@ -20,6 +17,11 @@ class TileScorer(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.head.weight.device
+
+    @property
+    def batch_size(self) -> int:
+        """How many tiles are scored at once."""
+        return 2048
 
     def embed(self, tiles: Tensor) -> Tensor:
         return tiles.float()

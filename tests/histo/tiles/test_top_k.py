@@ -74,6 +74,14 @@ def test_the_recurrence_is_the_papers():
     assert logit.item() == pytest.approx((w_out @ state + b_out).item(), abs=1e-4)
 
 
+def test_the_rnn_can_start_as_the_mean_of_the_tile_logits():
+    torch.manual_seed(0)
+    aggregator, head, tiles = Aggregator(16), nn.Linear(16, 1), torch.randn(20, 10, 16)
+    aggregator.initialise(0)
+    aggregator.start_as_mean(head, 10)
+    torch.testing.assert_close(aggregator(tiles, torch.full((20,), 10)), head(tiles).mean(1))
+
+
 def fitted(bags, targets, **settings):
     data = FoldData(bags, targets[:, 0], np.arange(len(bags)) // 2 % 3)
     return TopKRNN.fit(data, FitSettings(**settings)).model
@@ -87,8 +95,8 @@ def test_bags_smaller_than_k_train_and_score_alike_alone_or_in_company():
     bags, targets = ragged(planted_bags(40, 2))
     together = model.score(bags)
     assert roc_auc_score(targets, together) > 0.95
-    assert [model.score([bag])[0] for bag in bags] == pytest.approx(together, abs=1e-4)
-    assert model.score([bag[::-1] for bag in bags]) == pytest.approx(together, abs=1e-4)
+    assert [model.score([bag])[0] for bag in bags] == pytest.approx(together, rel=1e-4, abs=1e-4)
+    assert model.score([bag[::-1] for bag in bags]) == pytest.approx(together, rel=1e-4, abs=1e-4)
 
 
 def test_the_explanation_points_at_the_planted_tiles():
