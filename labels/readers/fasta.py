@@ -63,7 +63,14 @@ class Reference:
         piece = self._piece(chrom, start, end)
         if piece is None or end < start:
             return ""
-        return self._fasta.fetch(piece.name, start - piece.start, end - piece.start + 1).upper()
+        try:
+            return self._fasta.fetch(piece.name, start - piece.start, end - piece.start + 1).upper()
+        except (ValueError, OSError) as error:
+            raise InputError(
+                self.path,
+                problem=f"{chrom}:{start}-{end} cannot be read, so the file or its .fai index is damaged",
+                fix="Copy it again, and index it anew with samtools faidx.",
+            ) from error
 
     def _piece(self, chrom: str, start: int, end: int) -> _Piece | None:
         pieces = self._pieces.get(chrom, ())

@@ -9,6 +9,7 @@ from benchmarks.annotator_agreement import compare, same_class
 from labels.annotate import Annotator, translate
 from labels.clonality import estimate_clonality
 from labels.copy_number import CopyState
+from labels.core.errors import InputError
 from labels.genes import builtin_gene, builtin_genes
 from labels.genome import BUILDS, canonical_chrom, parse_build
 from labels.readers.fasta import Reference
@@ -147,6 +148,13 @@ def test_cancer_cell_fractions_worked_out_by_hand(alt, purity, total, minor, wan
 def test_reads_say_which_allele_of_a_germline_variant_was_lost(alt, depth, lost):
     # At purity 0.6 and one copy, a variant is in 1 / 1.4 of reads if kept, and in 0.4 / 1.4 if lost.
     assert estimate_clonality(alt, depth, 0.6, CopyState(1, 0, loh=True), germline=True).lost_allele == lost
+
+
+def test_a_fasta_shorter_than_its_index_is_refused(tmp_path):
+    (tmp_path / "r.fa").write_text(">16\nACGT\n")
+    (tmp_path / "r.fa.fai").write_text("16\t400\t4\t4\t5\n")
+    with pytest.raises(InputError, match="damaged"):
+        Reference(tmp_path / "r.fa").fetch("16", 300, 310)
 
 
 def test_unknown_purity_gives_an_unknown_fraction():

@@ -1,5 +1,7 @@
 import gzip
+import os
 from math import isnan
+from pathlib import Path
 
 import cyvcf2
 import pandas as pd
@@ -135,6 +137,13 @@ def test_an_indexed_vcf_is_read_at_the_gene_only(tmp_path):
     assert read_mutations(vcf, ["CDH1"]).variants["start"].tolist() == [STOP.pos]
     with pytest.raises(InputError, match="damaged"):
         read_mutations(vcf)
+
+
+def test_an_index_older_than_its_file_hides_nothing(tmp_path):
+    stale = write_records(tmp_path / "old.vcf.gz", ["13 100 . C T . PASS ."], ())
+    vcf = write_records(tmp_path / "S.vcf.gz", [f"16 {STOP.pos} . C T . PASS ."], ())
+    os.utime(Path(f"{stale}.tbi").replace(f"{vcf}.tbi"), (0, 0))
+    assert len(read_mutations(vcf, ["CDH1"]).variants) == 1
 
 
 def test_bcf_reads_as_its_vcf(tmp_path):
