@@ -63,8 +63,9 @@ def embed_slides(
         folder.claim()
         try:
             records = _run(share, device, slurm, jobs)
-        except InputError:  # a lost job: slides.tsv then shows which slides it left pending
-            summarise(folder, cohort.slides, settings, None)
+        except InputError:
+            if slurm:  # slides.tsv then shows which slides a lost job left pending
+                summarise(folder, cohort.slides, settings, None)
             raise
         summarise(folder, cohort.slides, settings, {"slide_mpp": slide_mpp, "regions": as_list(regions)})
     if slide_mpp and (own := sum(record.mpp_from == "file" for record in records)):

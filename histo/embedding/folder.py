@@ -56,7 +56,7 @@ class FeatureFolder:
         self._private = root / ".genoslide" / "slides"
 
     def claim(self) -> None:
-        """Refuse a folder whose summary files are not ours, and mark it as unfinished."""
+        """Refuse a folder whose summary files are not ours."""
         foreign = [name for name in SUMMARY_FILES if os.path.lexists(self.root / name)]
         if foreign and not self._private.is_dir() and not self._is_copy():
             raise UsageError(
@@ -64,8 +64,10 @@ class FeatureFolder:
                 "Move that away, or choose another --out."
             )
         self._private.mkdir(parents=True, exist_ok=True)
-        with self.summary_lock():
-            (self.root / RUN_FILE).unlink(missing_ok=True)
+
+    def mark_unfinished(self) -> None:
+        """Remove run.json, which must not vouch for a folder that is changing."""
+        (self.root / RUN_FILE).unlink(missing_ok=True)
 
     def _is_copy(self) -> bool:
         """Whether this is one of our folders, copied without its hidden files."""

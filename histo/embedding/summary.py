@@ -37,6 +37,7 @@ def summarise(
     `given` holds the further options that it records, and is None after a run that was cut short.
     """
     with folder.summary_lock():
+        folder.mark_unfinished()
         records = folder.records()
         for slide_id, path in slides.items():
             if slide_id not in records or records[slide_id].settings != settings.key():

@@ -129,6 +129,7 @@ class _Worker:
     def _embed(self, record: SlideRecord, slide: Slide, grid: TileGrid) -> SlideRecord:
         # Outside the handler below: an encoder that does not load ends the run, as no slide could use it.
         encoder = self.encoder
+        self.folder.mark_unfinished()
         names = {"slide_id": record.slide_id, "fingerprint": str(record.fingerprint)}
         try:
             with self.folder.staged(feature_path(self.share.out, record.slide_id)) as scratch:

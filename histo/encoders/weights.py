@@ -43,7 +43,7 @@ def hub_file(repository: str, names: tuple[str, ...] = WEIGHT_FILES) -> Path:
         except OSError as error:
             raise InputError(
                 repository,
-                problem=f"the model could not be downloaded ({str(error).splitlines()[0]})",
+                problem=f"the model is gated or cannot be reached ({type(error).__name__})",
                 fix=f"If it is gated, ask for access at {page} and run `hf auth login`. {OFFLINE}",
             ) from None
     raise InputError(

@@ -3,6 +3,8 @@
 import functools
 import os
 import re
+import threading
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,9 @@ from histo.slides.pyramid import Level, Pixels, UnreadableError, check_size, not
 
 CACHE_BYTES = 256 << 20
 MAX_SEGMENT_PIXELS = 64_000_000
+MAX_SEGMENT_WIDTH = 36_000
+"""A band of wider strips would not fit the cache, and would be decoded again for every tile."""
+LARGE_SEGMENT_BYTES = 16 << 20
 RAW_STRIP_ROWS = 32
 JPEG, APERIO_J2K_YCBCR = 7, 33003
 JPEG_2000 = (APERIO_J2K_YCBCR, 33004, 33005, 34712)
@@ -40,7 +45,8 @@ class StoredLevel:
         self.raw = not page.is_tiled and self.planes == 1 and page.is_final
         if self.raw:
             self._cut_into_strips()
-        if self.segment_width * self.segment_height > MAX_SEGMENT_PIXELS:
+        pixels = self.segment_width * self.segment_height
+        if pixels > MAX_SEGMENT_PIXELS or self.segment_width > MAX_SEGMENT_WIDTH:
             raise UnreadableError("it is stored in pieces too large to decode one by one", CONVERT)
         self.across = -(-self.width // self.segment_width)
         self.down = -(-self.height // self.segment_height)
@@ -133,6 +139,8 @@ class TiffPyramid:
         ]
         largest = max(3 * s.segment_width * s.segment_height for s in self._stored)
         self._segment = functools.lru_cache(max(2, CACHE_BYTES // largest))(self._decode)
+        # Otherwise every thread would decode its own copy of a large segment.
+        self._turn: Any = threading.Lock() if largest > LARGE_SEGMENT_BYTES else nullcontext()
 
     @property
     def has_holes(self) -> bool:
@@ -151,7 +159,8 @@ class TiffPyramid:
         out = white(height, width)
         for row, top, low in _spans(max(y, 0), bottom, step_y):
             for column, left, end in _spans(max(x, 0), right, step_x):
-                segment = self._segment(level.stored, row * stored.across + column, shrink)
+                with self._turn:
+                    segment = self._segment(level.stored, row * stored.across + column, shrink)
                 from_x, from_y = column * step_x, row * step_y
                 out[top - y : low - y, left - x : end - x] = segment[
                     top - from_y : low - from_y, left - from_x : end - from_x

@@ -101,6 +101,15 @@ def test_a_failed_rerun_keeps_the_earlier_features(tiny, tmp_path):
     assert stamps(out) == before
 
 
+def test_a_mistyped_encoder_leaves_a_finished_folder_as_it_was(slides, tiny, tmp_path):
+    out = tmp_path / "out"
+    embed_slides(slides, out=out, **tiny)
+    before = {path: path.read_bytes() for path in out.glob("*.*") if path.is_file()}
+    with pytest.raises(UsageError, match="no encoder resnet43"):
+        embed_slides(slides, out=out, encoder="resnet43")
+    assert {path: path.read_bytes() for path in before} == before
+
+
 def test_a_folder_copied_without_its_hidden_files_is_not_embedded_again(slides, tiny, tmp_path):
     embed_slides(slides, out=tmp_path / "out", **tiny)
     shutil.rmtree(tmp_path / "out/.genoslide")

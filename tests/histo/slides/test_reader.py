@@ -59,6 +59,12 @@ def test_untiled_tiffs(tmp_path, options):
     assert mpp is None
 
 
+def test_a_very_wide_untiled_tiff_is_refused_with_advice(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((8, 40_000, 3), np.uint8))
+    with pytest.raises(InputError, match="vips tiffsave"):
+        Slide(tmp_path / "a.tif")
+
+
 def test_ome_with_a_page_for_each_colour_and_sizes_in_nanometres(tmp_path):
     sizes = {f"PhysicalSize{a}": 250 for a in "XY"} | {f"PhysicalSize{a}Unit": "nm" for a in "XY"}
     planes = np.moveaxis(PICTURE, 2, 0)
