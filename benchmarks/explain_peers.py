@@ -1,9 +1,11 @@
 """What a researcher would write in place of `histo explain` and `histo view`, and a client of our viewer."""
 
+import functools
 import io
 import json
 import math
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -85,9 +87,11 @@ def view(path: str) -> None:
 
     from histo import view_slides
 
+    connection_of = functools.cache(lambda thread: HTTPConnection(*server.server_address))
+
     def get(name: str) -> bytes:
-        connection = HTTPConnection(*server.server_address)
-        connection.request("GET", f"/{server.key}/slides/{name}", headers={"Connection": "close"})
+        connection = connection_of(threading.get_ident())
+        connection.request("GET", f"/{server.key}/slides/{name}")
         response = connection.getresponse()
         assert response.status == 200
         return response.read()

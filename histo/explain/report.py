@@ -104,7 +104,7 @@ def _latent_map(report: Report, folder: OutputFolder, rows: list[SlideRow], mapp
         draw_latent_map(mapped.tiles, Scale(scales[0].low, middle, scales[0].high, scales[0].middle_is)),
         f"t-SNE of {len(mapped.tiles):,} top tiles from {mapped.tiles['slide_id'].nunique():,} of "
         f"{len(scales):,} slides. Neighbours look alike to the model; long distances and areas mean little.",
-        save_as=folder.path("latent_map.pdf"),
+        save_as=folder.path("latent_map.svg"),
     )
     report.subheading("Dense regions")
     report.text(
