@@ -99,7 +99,7 @@ def consequences(audit: Audit) -> Iterator[tuple[str, str]]:
             for name in ("sensitivity", "specificity", "accuracy", "precision")
         }
         changes = [
-            f"{name} {old:.2f} to {new:.2f}"
+            f"{name} from {old:.2f} to {new:.2f}"
             for name, (old, new) in pairs.items()
             if pd.notna(old + new) and f"{old:.2f}" != f"{new:.2f}"
         ]

@@ -173,8 +173,9 @@ def _draw_volcano(axes: Axes, rows: pd.DataFrame, points: np.ndarray) -> None:
     for row, point in zip(
         rows.head(max(3, min(significant.sum(), _LABELLED))).to_dict("records"), points, strict=False
     ):
-        if all((np.abs(point - other) / reach > [0.7, 0.04]).any() for other in taken):
-            name = row["feature"][:32] if row["source"] else name_of(row)
+        # Labels point inwards, so two on one line can meet from anywhere.
+        if all(abs(point[1] - other[1]) > 0.04 * reach[1] for other in taken):
+            name = _clipped(row["feature"]) if row["source"] else name_of(row)
             inwards = -1 if point[0] > 0 else 1
             place = {
                 "xytext": (6 * inwards, 0),
@@ -183,6 +184,10 @@ def _draw_volcano(axes: Axes, rows: pd.DataFrame, points: np.ndarray) -> None:
             }
             axes.annotate(plots.plain(name), tuple(point), fontsize=7.5, va="center", **place)  # type: ignore[arg-type]
             taken.append(point)
+
+
+def _clipped(name: str) -> str:
+    return name if len(name) <= 32 else name[:31].rstrip(" (") + "\u2026"
 
 
 def _methods(findings: pd.DataFrame, is_fp: pd.Series, lesions: Lesions, settings: dict) -> str:
