@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from labels.core.errors import InputError
 from labels.core.files import Source
 from labels.core.tables import Table
 from labels.core.textfiles import Block
@@ -43,14 +42,8 @@ class Stack(Table):
         return pd.Series(self._samples.take(self.files(index)), index)
 
     def place(self, row: int) -> tuple[str, int]:
-        """The file and line of a value of the index."""
         file, line = divmod(int(row), 1 << _LINE_BITS)
         return self.tables[file].source, line
-
-    def error(self, line: int, column: str | None, problem: str, fix: str) -> InputError:
-        source, line = self.place(line)
-        column = self._written_as.get(column or "", column)
-        return InputError(source, line=line, column=column, problem=problem, fix=fix)
 
     @cached_property
     def _sources(self) -> pd.api.extensions.ExtensionArray:
@@ -60,11 +53,11 @@ class Stack(Table):
     def _samples(self) -> pd.api.extensions.ExtensionArray:
         return pd.array([sample_from_path(path) if path else "" for path in self._paths], dtype="str")
 
-    def _clean_blocks(self, wanted: list[int]) -> Iterator[Block]:
+    def blocks(self, wanted: list[int]) -> Iterator[Block]:
         waiting: list[Block] = []
         count = 0
         for number, table in enumerate(self.tables):
-            for lines, cells in table._clean_blocks(wanted):
+            for lines, cells in table.blocks(wanted):
                 if count + len(lines) > _CHUNK_ROWS and waiting:
                     yield _joined(waiting)
                     waiting, count = [], 0
