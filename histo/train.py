@@ -119,7 +119,7 @@ class _Job:
 
 def _check(asked: SimpleNamespace) -> _Job:
     """Check the arguments of `train_model` against each other, and join the slides to the labels."""
-    values = vars(asked) | {
+    values: dict[str, Any] = vars(asked) | {
         "architecture": asked.architecture or default_architecture(asked.protocol),
         "include": tuple(as_list(asked.include)),
     }
