@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from labels.core import stats
-from labels.core.errors import UsageError
+from labels.core.errors import UsageError, listing
 from labels.core.files import Sources, as_list
 from labels.core.numbers import MISSING
 from labels.core.samples import Join, SampleSheet
@@ -33,7 +33,7 @@ class Cohort:
 
 
 def _included(predictions: pd.DataFrame, sheet: SampleSheet, include: Any, notes: list[str]) -> pd.DataFrame:
-    kept = predictions[sheet.include(predictions, include)]
+    kept = predictions[knowing_owners(sheet, predictions).include(predictions, include)]
     if conditions := ", ".join(as_list(include)):
         notes.append(f"Limited to {conditions}: {len(kept):,} of {len(predictions):,} predictions.")
     return kept.sort_values("sample_id", ignore_index=True)
@@ -83,11 +83,26 @@ def _relabelled(
 
 def join_by_sample(rows: pd.DataFrame, cases: pd.DataFrame, sheet: SampleSheet) -> Join:
     """Join the sample ids of a table that also names patients, which spares the user a sample sheet."""
-    own = pd.concat([cases, rows])[["patient_id", "sample_id"]].drop_duplicates("sample_id")
+    pairs = rows[["patient_id", "sample_id"]][rows["patient_id"] != rows["sample_id"]].drop_duplicates()
+    if len(shared := pairs["sample_id"][pairs["sample_id"].duplicated()]):
+        patients = pairs["patient_id"][pairs["sample_id"] == shared.iloc[0]]
+        raise UsageError(
+            f"The sample_id {shared.iloc[0]} is given to several patients ({listing(patients, 3)}).\n"
+            "Give each sample an id of its own, or leave the sample_id column out."
+        )
+    return _with_owners(sheet, pd.concat([cases, rows])).join(rows["sample_id"].unique().tolist(), cases)
+
+
+def knowing_owners(sheet: SampleSheet, cases: pd.DataFrame) -> SampleSheet:
+    """A sheet that lists only patients must still reach the `cases` that are named by their samples."""
+    return sheet if sheet.rows.empty else _with_owners(sheet, cases)
+
+
+def _with_owners(sheet: SampleSheet, rows: pd.DataFrame) -> SampleSheet:
+    own = rows[["patient_id", "sample_id"]].drop_duplicates("sample_id")
     unknown = [sheet.identity(name) == (name, "", "") for name in own["sample_id"].tolist()]
     own = own[pd.Series(unknown, own.index, dtype=bool) & (own["patient_id"] != own["sample_id"])]
-    wider = SampleSheet(pd.concat([sheet.rows, own], ignore_index=True).fillna(""))
-    return wider.join(rows["sample_id"].unique().tolist(), cases)
+    return SampleSheet(pd.concat([sheet.rows, own], ignore_index=True).fillna(""))
 
 
 def _unfolded(rows: pd.DataFrame) -> pd.Series:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from integrate.audit.cohort import join_by_sample
+from labels.core import ids
 from labels.core.errors import UsageError, listing
 from labels.core.files import Sources, as_list
 from labels.core.samples import SampleSheet
@@ -69,12 +70,14 @@ def load_evidence(
         rows = read_evidence(sources, sheet)
         join = join_by_sample(rows, cases, sheet)
         notes.append(join.required("Tumours in the evidence"))
-        rows = rows.assign(sample_id=rows["sample_id"].map(join.matched)).dropna(subset="sample_id")
+        rows = rows.assign(case=rows["sample_id"].map(join.matched)).dropna(subset="case")
+        rows["gene"] = _one_spelling(rows["gene"])
+        rows = _of_the_slides_tumour(rows, sheet, notes)
+        rows["sample_id"] = rows["case"]
         if unknown := sorted(set(rows["mechanism"].unique()) - _KNOWN):
             notes.append(f"Unknown mechanisms, which explain a case if bi-allelic: {listing(unknown)}.")
         if len(lacking := cases["sample_id"][~cases["sample_id"].isin(rows["sample_id"])]):
             notes.append(f"Cases with no evidence: {len(lacking):,} ({listing(lacking, 3)}).")
-    rows["gene"] = _one_spelling(rows["gene"])
     rows["state"] = _states(rows, defining)
     key = ["sample_id", "gene", "mechanism"]
     rows = rows.sort_values(["state", "detail"], ascending=[True, False]).drop_duplicates(key)
@@ -89,6 +92,35 @@ def load_evidence(
     grid = grid.merge(rows[[*_COLUMNS, "state"]].astype(dict.fromkeys(key, "str")), on=key, how="left")
     unassessed = {"state": "not_assessed", "status": "not_assessed", "biallelic": "unknown"}
     return grid.fillna({**unassessed, "detail": "", "clonality": "", "allele_lost": ""})
+
+
+def _of_the_slides_tumour(rows: pd.DataFrame, sheet: SampleSheet, notes: list[str]) -> pd.DataFrame:
+    """A case that names only its patient can gather several samples, of which the slide shows one.
+
+    In TCGA that is the primary tumour. Elsewhere, what one sample has and another lacks was not assessed.
+    """
+    named = rows[(rows["sample_id"] != rows["case"]) & (rows["sample_id"] != rows["patient_id"])]
+    tumours = named["sample_id"].map(
+        {name: sheet.identity(name).sample_id or name for name in named["sample_id"].unique()}
+    )
+    named = named.assign(tumour=tumours)[tumours.groupby(named["case"]).transform("nunique") > 1]
+    if named.empty:
+        return rows
+    primary = named["tumour"].map(ids.is_tcga_primary).astype(bool)
+    secondary = named.index[~primary & primary.groupby(named["case"]).transform("any")]
+    rows, named = rows.drop(secondary), named.drop(secondary)
+    route = [named["case"], named["gene"], named["mechanism"]]
+    found = (named["status"] == "found").groupby([*route, named["tumour"]]).transform("any")
+    lacking = (named["status"] == "absent") & ~found
+    split = named.index[found.groupby(route).transform("any") & lacking.groupby(route).transform("any")]
+    if len(split):
+        notes.append(
+            "These patients' samples disagree on a mechanism and the slide's sample is unknown, so it is not "
+            f"counted: {listing(sorted(set(rows['case'][split])), 20)}."
+        )
+        detail = "found in one of the patient's samples and absent from another"
+        rows.loc[split, ["status", "biallelic", "detail"]] = ["not_assessed", "unknown", detail]
+    return rows
 
 
 def _one_spelling(genes: pd.Series) -> pd.Series:

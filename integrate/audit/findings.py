@@ -33,6 +33,8 @@ def _answer(audit: Audit) -> Iterator[str]:
         yield f"by a route that the label misses{gain}."
     else:
         yield f"The evidence at hand explains none of {counted(total, 'false positive')}."
+    if spent := rates["route"][(rates["verdict"] == "defines_label") & (rates["fp_found"] > 0)].tolist():
+        yield f"A mechanism that defines the label is not counted: {joined(spent)}."
     if idle := rates["route"][(rates["verdict"] == AS_COMMON) & (rates["role"] == "inactivating")].tolist():
         yield f"But a mechanism as common in true negatives explains nothing: {joined(idle)}."
     if candidates := audit.candidates["sample_id"].nunique():

@@ -286,3 +286,51 @@ def test_these_commands_need_no_torch():
     modules = ", ".join(f"integrate.{name}.report" for name in ("audit", "discover", "profile", "review"))
     code = f"import sys, {modules}; assert not {{'torch', 'sklearn', 'h5py'}} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def of_patients(*rows):
+    return pd.DataFrame(rows, columns=["patient_id", "sample_id", "mechanism", "status", "biallelic"])
+
+
+def false_positives(*patients):
+    return pd.DataFrame(
+        {"patient_id": patients, "label": "negative", "probability": 0.9, "call": "positive", "fold": 0}
+    )
+
+
+def test_another_tumour_of_the_patient_does_not_explain_a_slide():
+    assays = of_patients(
+        ("A", "A-primary", "splice", "absent", "no"),
+        ("A", "A-liver", "splice", "found", "yes"),
+        ("B", "B-primary", "splice", "found", "yes"),
+        ("B", "B-liver", "splice", "found", "yes"),
+        ("C", "C-primary", "splice", "absent", "no"),
+        ("C", "C-primary", "splice", "found", "yes"),
+        ("TCGA-AA-0001", "TCGA-AA-0001-01", "splice", "absent", "no"),
+        ("TCGA-AA-0001", "TCGA-AA-0001-06", "splice", "found", "yes"),
+        ("TCGA-AA-0002", "TCGA-AA-0002-01", "splice", "found", "yes"),
+        ("TCGA-AA-0002", "TCGA-AA-0002-06", "splice", "absent", "no"),
+    )
+    audit = audit_predictions(false_positives(*assays["patient_id"].unique()), assays)
+    assert audit.cases["explained"].tolist() == ["no", "yes", "yes", "no", "yes"]
+    assert audit.cases["ruled_out"].tolist() == ["", "", "", "splice", ""]
+    assert any(note.endswith("not counted: A.") for note in audit.notes)
+
+
+def test_a_sample_id_that_patients_share_is_refused():
+    assays = of_patients(("A", "T1", "splice", "absent", "no"), ("B", "T1", "splice", "found", "yes"))
+    with pytest.raises(GenoslideError, match="T1 is given to several patients"):
+        audit_predictions(false_positives("A", "B"), assays)
+
+
+def test_a_sheet_of_patients_reaches_cases_named_by_sample():
+    called = predictions(fp=3, tn=2)
+    sheet = called[["patient_id"]].assign(er=["Positive", "Negative", "Positive", "Positive", "Negative"])
+    audit = audit_predictions(called, NOTHING, samples=sheet, include="er=positive")
+    assert audit.cases["sample_id"].tolist() == ["FP-0", "FP-2", "TN-0"]
+
+
+def test_the_answer_says_when_a_finding_is_not_counted_because_it_defines_the_label():
+    called = predictions(fp=2, tn=2).assign(biomarker="cdh1-any")
+    audit = audit_predictions(called, evidence(("FP-0", "splice", "found", "yes")))
+    assert "defines the label is not counted: splice variant." in answer(audit)
