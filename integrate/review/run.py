@@ -2,7 +2,6 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -60,7 +59,7 @@ def review_cases(
         else nullcontext() as folder
     ):
         if folder:
-            _protect_verdicts(folder, as_list(worklist))
+            _protect_verdicts(folder, reading)
         sheet = read_samples(samples)
         audited = read_cases(cases, sheet)
         if reading:
@@ -86,15 +85,16 @@ def review_cases(
     return review
 
 
-def _protect_verdicts(folder: OutputFolder, given: list[Any]) -> None:
+def _protect_verdicts(folder: OutputFolder, reading: bool) -> None:
     """A worklist filled in where it was written is days of someone's work, so no run may replace it."""
     path, record = folder.root / sheets.FILE, folder.root / RUN_FILE
-    being_read = any(
-        not isinstance(item, pd.DataFrame) and Path(item).resolve() == path.resolve() for item in given
-    )
-    if not path.exists() or being_read:
+    blank = read_json(record).get("summary", {}).get("blank_worklist") if record.exists() else None
+    if not path.exists() or fingerprint(path) == blank:
         return
-    if not record.exists() or read_json(record).get("summary", {}).get("blank_worklist") != fingerprint(path):
+    if reading:
+        # An output folder never removes one of its run's inputs.
+        folder.inputs["kept_worklist"] = path
+    else:
         raise UsageError(
             f"{path} has been changed since it was written, and this run would replace it.\n"
             f"To read it back, pass --worklist {path}; otherwise choose another --out."

@@ -134,3 +134,17 @@ def test_cases_with_only_the_documented_columns_can_be_reviewed(tmp_path):
 def test_a_bad_worklist_is_named(audited, sample, verdict, message):
     with pytest.raises(GenoslideError, match=message):
         review_cases(audited, worklist=pd.DataFrame({"sample_id": [sample], "verdict": [verdict]}))
+
+
+@pytest.mark.parametrize("given", [".", "export.csv"])
+def test_verdicts_are_read_back_into_their_own_folder_which_keeps_the_filled_worklist(
+    audited, tmp_path, given
+):
+    review_cases(audited, out=tmp_path)
+    rows = filled(tmp_path / "worklist.xlsx")
+    write_worklist(rows, tmp_path / "worklist.xlsx")
+    rows.to_csv(tmp_path / "export.csv", index=False)
+    before = (tmp_path / "worklist.xlsx").read_bytes()
+    for _ in range(2):
+        assert len(review_cases(audited, worklist=tmp_path / given, out=tmp_path).worklist) == len(VERDICTS)
+        assert (tmp_path / "worklist.xlsx").read_bytes() == before
