@@ -38,7 +38,12 @@ def summarise(
     """
     with folder.summary_lock():
         folder.mark_unfinished()
-        records = folder.records()
+        # A failed slide that the user has since deleted is no longer a failure of the cohort.
+        records = {
+            slide_id: record
+            for slide_id, record in folder.records().items()
+            if record.status != "failed" or slide_id in slides or Path(record.path).exists()
+        }
         for slide_id, path in slides.items():
             if slide_id not in records or records[slide_id].settings != settings.key():
                 records[slide_id] = SlideRecord(slide_id, "pending", str(path))

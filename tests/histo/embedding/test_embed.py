@@ -261,3 +261,13 @@ def test_default_features_match_fp32_and_the_usual_loop_on_real_tissue(shared_da
         assert (
             torch.cosine_similarity(torch.from_numpy(stored.features), torch.from_numpy(other)).min() > least
         )
+
+
+def test_a_failed_slide_is_forgotten_once_it_is_deleted(slides, tiny, tmp_path):
+    (slides / "junk.svs").write_text("junk")
+    embed_slides(slides, out=tmp_path / "out", **tiny)
+    embed_slides(slides / "b.svs", out=tmp_path / "out", **tiny)
+    assert "junk" in (tmp_path / "out/slides.tsv").read_text()
+    (slides / "junk.svs").unlink()
+    embed_slides(slides, out=tmp_path / "out", **tiny)
+    assert "junk" not in (tmp_path / "out/slides.tsv").read_text()
