@@ -8,13 +8,13 @@ import labels
 from integrate.audit.annotations import read_annotations
 from integrate.study.file import Options
 from integrate.study.runner import Runner
-from integrate.study.stages import STAGES
 from labels.core.errors import InputError
 from labels.core.progress import note, warn
 from labels.core.samples import read_samples
 from labels.core.stages import read_labels
 
 _LABEL_INPUTS = ("mutations", "germline", "segments", "spectra", "sv", "evidence")
+_EMBEDDING = ("encoder", "weights", "mpp", "tile_px", "tissue", "normalise", "precision", "regions")
 _SCREEN_INPUTS = ("mutations", "germline", "segments", "sv", "bam", "methylation", "expression")
 
 
@@ -54,15 +54,17 @@ def finish(checked: Checked, model: Path | None = None) -> Path:
     """Embed, train (or predict with `model`), explain and audit. Returns the model."""
     runner, truth, evidence = checked.runner, checked.labels, checked.evidence
     tiles = _tiles(runner.inputs)
-    if "slides" in tiles and not _learns_from_pixels(runner):
+    if "slides" in tiles and _needs_embedding(runner):
         tiles = {"features": runner.embed(checked.slides)}
     scored = (
         runner.run("predict", model=model, **tiles) if model else runner.run("train", labels=truth, **tiles)
     )
     model, predictions = model or scored, scored / "predictions.tsv"
     pictures = None
-    if "features" in tiles and (checked.slides or "explain" in runner.study.stages):
-        pictures = runner.run("explain", model=model, slides=checked.slides, labels=truth, **tiles)
+    can_draw = "features" in tiles or runner.study.learns_from_pixels
+    if can_draw and (checked.slides or "explain" in runner.study.stages):
+        features = tiles.get("features")
+        pictures = runner.run("explain", model=model, slides=checked.slides, labels=truth, features=features)
     external_truth = truth if runner.name else None
     if truth and (evidence or runner.options("audit").get("annotations")):
         audit = runner.run(
@@ -70,11 +72,23 @@ def finish(checked: Checked, model: Path | None = None) -> Path:
         )
         if "discover" in runner.study.stages and not runner.name:
             runner.run("discover", cases=audit / "cases.tsv")
+    elif external_truth:
+        _evaluate(runner, predictions, truth)
     else:
         note("\nNo audit: that needs labels, and a screen, evidence or annotations.")
     if "profile" in runner.study.stages and not runner.name:
         runner.run("profile", predictions=predictions, evidence=evidence)
     return model
+
+
+def _evaluate(runner: Runner, predictions: Path, truth: list[Path]) -> None:
+    """An external cohort with nothing to audit against still shows how well the model travels."""
+    known = read_labels(truth, read_samples(runner.inputs.get("samples")))
+    if {"positive", "negative"} <= set(known["label"]):
+        table = known[["patient_id", "sample_id", "label"]]
+        runner.run("evaluate", predictions=predictions, truth=table, column="label", positive="positive")
+    else:
+        note("\nNo evaluation: that needs positive and negative labels.")
 
 
 def _screen(runner: Runner) -> list[Path]:
@@ -105,9 +119,14 @@ def _tiles(inputs: Options) -> Options:
     return {name: inputs[name] for name in ["features" if "features" in inputs else "slides"]}
 
 
-def _learns_from_pixels(runner: Runner) -> bool:
-    train = runner.study.stages.get("train", {})
-    return train.get("architecture") == "topk-rnn" or train.get("protocol") == "valieris"
+def _needs_embedding(runner: Runner) -> bool:
+    """Otherwise training or prediction takes the slides itself."""
+    study = runner.study
+    if not runner.name or study.learns_from_pixels:
+        return not study.learns_from_pixels
+    # Only the model knows how ready-made features were embedded; the default encoder may be as wide.
+    as_the_model = "features" in study.cohort and not runner.options("embed").keys() & _EMBEDDING
+    return not (as_the_model or study.stages.get("predict", {}).get("early_stop"))
 
 
 def _usable_slides(runner: Runner) -> dict[str, Path]:
@@ -135,6 +154,6 @@ def _check_external(runner: Runner, truth: list[Path], slide_ids: list[str]) -> 
     if not join.matched:
         raise InputError(
             runner.study.path,
-            problem=f"no slide of [external.{runner.name}] joins a label, so `{STAGES['audit'].title}` cannot run",
+            problem=f"no slide of [external.{runner.name}] joins a label, so it cannot be scored",
             fix="Give samples, a sheet with slide_id and sample_id.",
         )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,9 @@ from labels.core.errors import InputError, listing
 from labels.core.files import PathLike, as_list
 
 Options = dict[str, Any]
-_NAME_OR_PATH = ("biomarker", "encoder", "catalogue")
+_NAME_OR_PATH = ("biomarker", "encoder")
+_EMBED_OR_TRAIN = ("encoder", "weights", "mpp", "slide_mpp")
+_NEED_EMBEDDING = ("regions", "tile_px", "tissue", "normalise", "precision")
 
 
 class _Outline(Settings):
@@ -46,13 +48,20 @@ class Study:
     stages: dict[str, Options]
     """The tables named after stages; only those that the file has."""
 
+    @property
+    def learns_from_pixels(self) -> bool:
+        """Whether the model reads slides with an encoder of its own, so that nothing is embedded."""
+        train = self.stages.get("train", {})
+        usual = "topk-rnn" if train.get("protocol") == "valieris" else None
+        return train.get("architecture", usual) == "topk-rnn" and "features" not in self.cohort
+
 
 def read_study(path: PathLike) -> Study:
     path = Path(path)
     values = read_toml(path)
     tables = {name: values.pop(name) for name in STAGES if isinstance(values.get(name), dict)}
     outline = validate(_Outline, values, path)
-    return Study(
+    study = Study(
         path=path,
         name=outline.name or path.stem,
         biomarker=outline.biomarker and _name_or_path(outline.biomarker, path),
@@ -63,6 +72,40 @@ def read_study(path: PathLike) -> Study:
         },
         stages={name: _options(keys, STAGES[name].options, [name], path) for name, keys in tables.items()},
     )
+    return _with_one_encoder(study)
+
+
+def _with_one_encoder(study: Study) -> Study:
+    """[embed] and [train] can both name the encoder. Hand it to the stage that reads the slides."""
+    if "features" in study.cohort:
+        return study
+    to, other = ("train", "embed") if study.learns_from_pixels else ("embed", "train")
+    stages = {name: dict(options) for name, options in study.stages.items()}
+    for name in (name for name in _EMBED_OR_TRAIN if name in stages.get(other, {})):
+        # The checks open the slides with the options of [embed], so that table keeps its own.
+        value = stages[other].pop(name) if other == "train" else stages[other][name]
+        if stages.setdefault(to, {}).setdefault(name, value) != value:
+            problem = f"{name} differs between [embed] and [train]"
+            line = line_of([other, name], study.path)
+            raise InputError(study.path, line=line, problem=problem, fix="Give it once.")
+    if study.learns_from_pixels:
+        _check_pixels(study)
+        shared = {name: value for name, value in stages["train"].items() if name in _EMBED_OR_TRAIN}
+        stages["embed"] = stages.get("embed", {}) | shared
+    return replace(study, stages=stages)
+
+
+def _check_pixels(study: Study) -> None:
+    cause = "topk-rnn reads whole slides with an encoder of its own"
+    tables = {("cohort",): study.cohort, ("embed",): study.stages.get("embed", {})}
+    for table, keys in [*tables.items(), *((("external", n), keys) for n, keys in study.external.items())]:
+        for name in (name for name in ("features", *_NEED_EMBEDDING) if name in keys):
+            raise InputError(
+                study.path,
+                line=line_of([*table, name], study.path),
+                problem=f"{cause}, so it cannot use {name}",
+                fix="Remove that and give slides, or run `histo embed` first and give [cohort] the features.",
+            )
 
 
 def _cohort(outline: _Outline, keys: Options, table: list[str], path: Path) -> Options:
@@ -123,6 +166,6 @@ def _beside(text: str, study: Path) -> Path:
 
 
 def _name_or_path(text: str, study: Path) -> str:
-    """A bare word stays a name even beside a folder called the same, which is often the study's own output."""
+    """A bare word stays a name even beside a folder called the same, often the study's own output."""
     is_path = text.endswith(".toml") or (Path(text).name != text and _beside(text, study).exists())
     return str(_beside(text, study)) if is_path else text

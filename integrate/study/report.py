@@ -14,6 +14,7 @@ _NAMES = {
     "discover": "Other genes and features",
     "profile": "Profile of the predicted classes",
     "train": "The model",
+    "evaluate": "Against the labels",
     "predict": "Predictions",
     "explain": "What the model looked at",
     "labels": "Labels",

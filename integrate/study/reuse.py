@@ -5,6 +5,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from labels.core.files import as_list, digest, fingerprint, read_json, signature, write_json
 from labels.core.outputs import RUN_FILE
 
@@ -35,8 +37,8 @@ def summary_of(folder: Path) -> dict[str, Any]:
 
 
 def _described(name: str, value: Any) -> list[Any]:
-    describe = signature if name in _TOO_LARGE_TO_HASH else fingerprint
-    return [describe(item) if isinstance(item, Path) else item for item in as_list(value)]
+    describe: Callable[[Any], str] = signature if name in _TOO_LARGE_TO_HASH else fingerprint
+    return [describe(item) if isinstance(item, Path | pd.DataFrame) else item for item in as_list(value)]
 
 
 def _outputs(folder: Path) -> str | None:

@@ -46,6 +46,8 @@ class Runner:
         shared = {name: value for name, value in self.study.shared.items() if name in takes}
         own = {name: value for name, value in self.inputs.items() if name in STAGES[stage].options}
         options = shared | own | self.study.stages.get(stage, {}) | wired
+        if stage in ("predict", "explain") and "slide_mpp" not in options:
+            options["slide_mpp"] = self.options("embed").get("slide_mpp")
         if stage in ("train", "predict") and not options.get("slides"):
             options.pop("slide_mpp", None)
         return {name: value for name, value in options.items() if value is not None}

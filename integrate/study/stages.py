@@ -40,6 +40,12 @@ STAGES = {
     "embed": Stage("histo", "embed", "embed_slides", ("slides",)),
     "train": Stage("histo", "train", "train_model", ("labels", "features", "slides")),
     "predict": Stage("histo", "predict", "predict_cases", ("model", "features", "slides")),
+    "evaluate": Stage(
+        "histo",
+        "evaluate",
+        "evaluate_predictions",
+        ("predictions", "truth", "column", "positive", "negative"),
+    ),
     "explain": Stage("histo", "explain", "explain_model", ("model", "labels", "features", "slides")),
     "audit": Stage(
         "integrate", "audit", "audit_predictions", ("predictions", "evidence", "labels", "explanations")

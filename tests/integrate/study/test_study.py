@@ -1,12 +1,15 @@
+import json
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from integrate import run_study
 from integrate.study.file import read_study
 from labels import GenoslideError, InputError
 from tests.builders.features import simulate_bags, write_npz
+from tests.builders.slides import section, write_slide
 
 STUDY = """\
 name = "A <b>study</b>"
@@ -107,3 +110,49 @@ def test_the_shipped_studies_pass_their_checks(shared_data, tmp_path, name):
     result = run_study(Path(__file__).parents[3] / "data" / f"{name}.toml", out=tmp_path, check=True)
     assert [step.stage for step in result.steps] == ["screen", "labels"]
     assert (pd.read_csv(tmp_path / "labels/labels.tsv", sep="\t")["label"] == "positive").sum() > 30
+
+
+def test_an_external_cohort_with_labels_alone_is_evaluated(study):
+    study.write_text(STUDY + EXTERNAL.replace('evidence = "evidence.tsv"', ""))
+    assert redone(study) == ["train", "audit", "predict", "evaluate"]
+    (folder,) = study.parent.glob("out/external/*")
+    called = pd.read_csv(folder / "predictions/predictions.tsv", sep="\t")
+    truth = pd.read_csv(study.parent / "more.tsv", sep="\t")["label"].isin([1, "positive"])
+    auc = json.loads((folder / "evaluate/metrics.json").read_text())["auc"]["value"]
+    assert auc == pytest.approx(roc_auc_score(truth, called["probability"]))
+    assert redone(study) == []
+
+
+def test_external_slides_are_not_embedded_by_guess_for_another_tools_features(study):
+    write_slide(study.parent / "slides/a.svs", section(448, 224, (0, 0, 224, 224)))
+    study.write_text(STUDY + '[external.b]\nslides = "slides"\n')
+    with pytest.raises(GenoslideError, match="did not come from `histo embed`"):
+        redone(study)
+
+
+@pytest.fixture
+def of_slides(study):
+    edit(study, 'features = "bags.npz"', 'slides = "."')
+    return study
+
+
+def test_the_encoder_reaches_the_stage_that_reads_the_slides(of_slides):
+    edit(of_slides, "folds = 4", 'encoder = "uni"\n[embed]\nmpp = 1.0')
+    stages = read_study(of_slides).stages
+    assert stages == {"train": {"architecture": "linear"}, "embed": {"encoder": "uni", "mpp": 1.0}}
+    edit(of_slides, "linear", "topk-rnn")
+    assert read_study(of_slides).stages["train"] == {"architecture": "topk-rnn", "encoder": "uni", "mpp": 1.0}
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("mpp = 1.0\n[embed]\nmpp = 2.0", "mpp differs between"),
+        ('[embed]\nnormalise = "macenko"', "line 11: topk-rnn .* cannot use normalise"),
+        ('[external.b]\nfeatures = "more.npz"', "cannot use features"),
+    ],
+)
+def test_what_a_model_of_pixels_cannot_use_is_refused_at_once(of_slides, more, message):
+    edit(of_slides, 'architecture = "linear"\nfolds = 4', f'protocol = "valieris"\n{more}')
+    with pytest.raises(InputError, match=message):
+        read_study(of_slides)
