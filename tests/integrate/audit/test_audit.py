@@ -334,3 +334,11 @@ def test_the_answer_says_when_a_finding_is_not_counted_because_it_defines_the_la
     called = predictions(fp=2, tn=2).assign(biomarker="cdh1-any")
     audit = audit_predictions(called, evidence(("FP-0", "splice", "found", "yes")))
     assert "defines the label is not counted: splice variant." in answer(audit)
+
+
+def test_an_external_patient_is_labelled_only_if_their_samples_agree():
+    labels = pd.DataFrame({"patient_id": list("AABB"), "sample_id": list("wxyz"), "label": [1, 1, 1, 0]})
+    assays = of_patients(("A", "w", "splice", "absent", "no"))
+    audit = audit_predictions(false_positives("A", "B").drop(columns="label"), assays, labels=labels)
+    assert audit.cases[["patient_id", "outcome"]].values.tolist() == [["A", "TP"]]
+    assert audit.set_aside["patient_id"].tolist() == ["B"]
