@@ -6,12 +6,13 @@ from pathlib import Path
 import histo
 import labels
 from integrate.audit.annotations import read_annotations
+from integrate.audit.cohort import join_by_sample
 from integrate.study.file import Options
 from integrate.study.runner import Runner
 from labels.core.errors import InputError
 from labels.core.progress import note, warn
 from labels.core.samples import read_samples
-from labels.core.stages import read_labels
+from labels.core.stages import read_labels, read_predictions
 
 _LABEL_INPUTS = ("mutations", "germline", "segments", "spectra", "sv", "evidence")
 _EMBEDDING = ("encoder", "weights", "mpp", "tile_px", "tissue", "normalise", "precision", "regions")
@@ -83,12 +84,15 @@ def finish(checked: Checked, model: Path | None = None) -> Path:
 
 def _evaluate(runner: Runner, predictions: Path, truth: list[Path]) -> None:
     """An external cohort with nothing to audit against still shows how well the model travels."""
-    known = read_labels(truth, read_samples(runner.inputs.get("samples")))
-    if {"positive", "negative"} <= set(known["label"]):
+    sheet = read_samples(runner.inputs.get("samples"))
+    known, called = read_labels(truth, sheet), read_predictions(predictions, sheet)
+    called = called[sheet.include(called, runner.options("evaluate").get("include")) & (called["call"] != "")]
+    scored = known["sample_id"].isin(join_by_sample(called, known, sheet).matched.values())
+    if {"positive", "negative"} <= set(known["label"][scored]):
         table = known[["patient_id", "sample_id", "label"]]
         runner.run("evaluate", predictions=predictions, truth=table, column="label", positive="positive")
     else:
-        note("\nNo evaluation: that needs positive and negative labels.")
+        note("\nNo evaluation: that needs a positive and a negative tumour with a call.")
 
 
 def _screen(runner: Runner) -> list[Path]:

@@ -152,6 +152,7 @@ def _convert(value: Any, option: click.Parameter, path: Path) -> Any:
         raise click.BadParameter(
             "this takes " + ("a value or a list of them" if option.multiple else "one value")
         )
+    converted: list[Any]
     if isinstance(option.type, click.Path):
         converted = [Path(option.type.convert(_beside(str(item), path), None, None)) for item in items]
     elif option.name in _NAME_OR_PATH:

@@ -123,6 +123,12 @@ def test_an_external_cohort_with_labels_alone_is_evaluated(study):
     assert redone(study) == []
 
 
+def test_an_external_cohort_of_one_class_is_only_predicted(study):
+    (study.parent / "more.tsv").write_text("patient_id\tlabel\n040\t0\n041\t0\nno-slide\t1\n")
+    study.write_text(STUDY + EXTERNAL.replace('evidence = "evidence.tsv"', ""))
+    assert redone(study) == ["train", "audit", "predict"]
+
+
 def test_external_slides_are_not_embedded_by_guess_for_another_tools_features(study):
     write_slide(study.parent / "slides/a.svs", section(448, 224, (0, 0, 224, 224)))
     study.write_text(STUDY + '[external.b]\nslides = "slides"\n')
