@@ -145,6 +145,8 @@ class MutationStream:
             chunk = self._finished(pd.DataFrame(batch))
             self._reading.clues += exon_clues(chunk, vcfs[0] if len(vcfs) == 1 else "the VCF files")
             yield chunk
+        if self._reading.left_aside:
+            warn(f"Left aside {listing(self._reading.left_aside)}; give structural variants as --sv.")
         if not tables:
             yield self._finished(pd.DataFrame(columns=list(self._types)))
 
@@ -183,6 +185,7 @@ class MutationStream:
         files = expand(source, _SUFFIXES + TABLE_SUFFIXES)
         if isinstance(source, pd.DataFrame) or not Path(source).is_dir():
             return files
+        self._reading.in_folders.update(files)
         study = [file for file in files if re.match(r"data_mutations(_extended)?\.txt", file.name)]
         for file in (file for file in files if study and file.name == "cases_sequenced.txt"):
             self._reading.variants.update(dict.fromkeys(read_case_list(file), 0))

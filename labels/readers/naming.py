@@ -10,16 +10,17 @@ _WORDS = (
     "|somatic|germline|snv|snvs|snp|snps|indel|indels|sv|svs|pass|filtered|sorted|norm|final|hc"
     "|ann|annotated|vep|snpeff|mutect|mutect2|strelka|strelka2|varscan|varscan2|sage|pave"
     "|manta|somaticsv|delly|svaba|gridss|bedpe"
-    "|facets|cncf|hisens|purity|gene_level|ascat|copynumber|caveman|samplestatistics|sequenza"
+    "|facets|cncf|hisens|purity|gene_level|ascat|ascat_ngs|summary|subclones|titan|loh|copynumber|caveman|samplestatistics|sequenza"
     "|confints_cp|alternative_solutions|purple|cnv|cnvkit|call|cns|absolute"
+    "|beta|betas|methylation|expression|tpm"
     "|results|variants|output|default"
 )
 _ENDING = re.compile(rf"(?:^|[._])(?:{_WORDS})$", re.IGNORECASE)
 _FACETS_RUN = re.compile(r"_(hisens|purity)$")
 _MSK_TUMOUR = re.compile(r"P-\d{7}-T\d\d-I[MH]\d")
 _TUMOUR = re.compile(r"tumou?r|somatic|^TCGA-\w\w-\w{4}-0\d|^P-\d{7}-T|[-_.\d]T\d*$", re.IGNORECASE)
-_NORMAL = re.compile(r"normal|germline|^TCGA-\w\w-\w{4}-1\d|^P-\d{7}-N|[-_.\d]N\d*$", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"tumou?r|normal|sample|sample1|unknown", re.IGNORECASE)
+_NORMAL = re.compile(r"normal|germline|blood|^TCGA-\w\w-\w{4}-1\d|^P-\d{7}-N|[-_.\d]N\d*$", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"tumou?r|normal|blood|sample|sample1|unknown", re.IGNORECASE)
 _TOOL = re.compile(rf"[._](?:{_WORDS})(?:[._].*)?", re.IGNORECASE)
 _PAIRED_NORMAL = re.compile(r"_(.*normal.*|(.*[-_\d])?n\d*)", re.IGNORECASE)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from labels.builds import BuildClue
 from labels.genes import Gene, builtin_models
@@ -58,10 +59,14 @@ class Reading:
     tumour_sample: Collection[str] = ()
     known: Collection[str] = ()
     columns: dict[str, str] = field(default_factory=dict)
+    in_folders: set[Path] = field(default_factory=set)
+    """Files that were not named one by one, and so may be left aside."""
 
     variants: Counter[str] = field(default_factory=Counter)
     """Every sequenced sample, with its number of records (of a VCF: those that were read)."""
     unstripped: set[str] = field(default_factory=set)
     """Samples from files that keep silent and intronic calls."""
+    left_aside: list[str] = field(default_factory=list)
+    """Names of the folders' files of structural variants."""
     clues: list[BuildClue] = field(default_factory=list)
     assays: dict[Assay, str] = field(default_factory=dict)

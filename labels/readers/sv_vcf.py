@@ -41,8 +41,10 @@ def read_sv_vcf(
     support = np.array([_support(fields, len(header.samples)) for _, fields in passing], dtype=float)
     support = support.reshape(len(passing), len(header.samples))
     columns = _columns(header, support.sum(axis=0), chosen, known)
-    tumours = {column: header.sample_id(column, known) for column in columns.tumours or [None]}
-    caller, calls, mates = _caller(header), [], set()
+    subjects: list[int | None] = [*columns.tumours] or [None]
+    tumours = {column: header.sample_id(column, known) for column in subjects}
+    caller, calls = _caller(header), []
+    mates: set[str] = set()
     for (line, fields), reads in zip(passing, support, strict=True):
         info = parse_info(fields[7])
         if fields[2] in mates:
@@ -56,6 +58,18 @@ def read_sv_vcf(
                 germline = in_normal >= _MIN_GERMLINE_READS and in_normal > _NORMAL_SHARE * reads[column]
                 calls.append(make_call(sample_id, caller, *ends, stated, bool(germline)))
     return calls, list(tumours.values()), len(structural) - len(passing)
+
+
+def has_only_structural_variants(header: Header) -> bool:
+    """Whether a VCF is an SV or copy-number caller's. Some callers of small variants write a few SVs too."""
+    if not header.info("SVTYPE") and (header.values("INFO") or header.values("contig")):
+        return False
+    empty = True
+    for _, fields in Records(header):
+        if not ("SVTYPE=" in fields[7] or _is_structural(fields)):
+            return False
+        empty = False
+    return not empty or _caller(header) in _CALLERS.values()
 
 
 def _is_structural(fields: list[str]) -> bool:

@@ -102,6 +102,8 @@ class Header:
             given = re.search(r"(?:SampleName|NAME)=([^,>]+)", line)
             if given and line.startswith(f"<ID={name},"):
                 name = given[1]
+        if is_placeholder(name) and is_tumour(name) and len(declared := self.values("tumor_sample")) == 1:
+            name = declared[0]
         name = _stem(name)
         only_file_known = name not in known and from_file in known and len(self.samples) <= 2
         return from_file if is_placeholder(name) or only_file_known else name

@@ -12,6 +12,7 @@ from labels.consequences import classify, short_hgvs
 from labels.core.errors import InputError
 from labels.readers import vcf_annotations as annotated
 from labels.readers.selection import Reading
+from labels.readers.sv_vcf import has_only_structural_variants
 from labels.readers.vcf import Columns, Header, Records, parse_info, read_header
 
 Row = dict[str, Any]
@@ -34,6 +35,15 @@ class Support(NamedTuple):
 
 def read_vcf(path: Path, reading: Reading) -> Iterator[Row]:
     header = read_header(path)
+    if has_only_structural_variants(header):
+        if path not in reading.in_folders:
+            raise InputError(
+                path,
+                problem="it holds structural variants only, so it cannot show that a tumour has no mutation",
+                fix="Give it to `labels screen` as --sv, and the small variants as --mutations.",
+            )
+        reading.left_aside.append(path.name)
+        return
     calls = _Calls(header, reading)
     selection = reading.selection
     records = Records(header, selection.regions, selection.unplaced) if selection else Records(header)
