@@ -60,7 +60,7 @@ def read_purity(source: Sources, *, columns: ColumnNames = None) -> pd.DataFrame
 
 def read_estimates(source: Source, names: dict[str, str]) -> Iterator[Estimate]:
     if isinstance(source, Path) and (_KEYED_FILE.search(source.name) or is_vcf(source)):
-        yield from _keyed_estimates(source, sample_from_path(source))
+        yield from keyed_estimates(islice(read_lines(source), 5000), source)
         return
     wanted = COLUMNS | names
     opened = open_table(
@@ -95,17 +95,17 @@ def table_estimates(table: Stack, rows: pd.DataFrame, samples: pd.Series) -> Ite
         yield Estimate(tumour_of_pair(name), fraction, copies, source + run)
 
 
-def _keyed_estimates(path: Path, sample: str) -> Iterator[Estimate]:
+def keyed_estimates(lines: Iterable[str], path: Path) -> Iterator[Estimate]:
     """From lines such as ``# Purity = 0.6`` (FACETS), ``##purity=0.6`` or ``rho 0.6`` (ascatNgs)."""
     values = {}
-    for line in islice(read_lines(path), 5000):
+    for line in lines:
         if found := _KEYED_LINE.match(line):
             number = re.fullmatch(r"\d*\.?\d+(e-?\d+)?", found[2])
             values[found[1].lower().replace("rho", "purity")] = float(found[2]) if number else nan
     if values.get("purity", 0) > 1:
         raise InputError(path, problem=f"the purity {values['purity']:g} is above 1", fix=_FRACTION)
     if "purity" in values:
-        yield Estimate(sample, values["purity"], values.get("ploidy", nan), str(path))
+        yield Estimate(sample_from_path(path), values["purity"], values.get("ploidy", nan), str(path))
 
 
 def purity_frame(estimates: Iterable[Estimate]) -> pd.DataFrame:

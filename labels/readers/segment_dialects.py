@@ -11,8 +11,8 @@ from labels.readers.columns import CHROM
 Numbers = Mapping[str, np.ndarray]
 Copies = tuple[np.ndarray, np.ndarray]
 
-START = ("start", "loc.start", "startpos", "start_position", "seg_start", "Start.bp")
-END = ("end", "loc.end", "endpos", "end_position", "seg_end", "End.bp")
+START = ("start", "loc.start", "startpos", "start_position", "seg_start", "Start.bp", "Start_Position.bp.")
+END = ("end", "loc.end", "endpos", "end_position", "seg_end", "End.bp", "End_Position.bp.")
 TOTAL = ("total_cn", "tot_cn", "total", "tcn", "cn", "copy_number", "total_copy_number", "Modal_Total_CN")
 MINOR = ("minor_cn", "minor", "lcn", "minor_copy_number", "minor_allele")
 MAJOR = ("major_cn", "major", "major_copy_number", "major_allele")
@@ -33,6 +33,16 @@ def total_and_baf(values: Numbers) -> Copies:
     """The oldest PURPLE gives the major allele's share, or 0 where it has none."""
     total, share = values["total_cn"], values["baf"]
     return total, np.where(share > 0, (1 - share) * total, np.nan)
+
+
+def commoner_state(values: Numbers) -> Copies:
+    """Battenberg gives a subclonal segment two states, and the first is not always in most cells."""
+    total, minor = two_alleles(values)
+    if not {"share", "second_major", "second_minor"} <= values.keys():
+        return total, minor
+    second = two_alleles({"major_cn": values["second_major"], "minor_cn": values["second_minor"]})
+    rarer = values["share"] < 0.5
+    return np.where(rarer, second[0], total), np.where(rarer, second[1], minor)
 
 
 def total_only(values: Numbers) -> Copies:
@@ -78,6 +88,12 @@ DIALECTS = {
     "ABSOLUTE": Dialect(
         {"major_cn": "Modal_HSCN_1", "minor_cn": "Modal_HSCN_2"}, two_alleles, {"total_cn": TOTAL}
     ),
+    "Battenberg": Dialect(
+        {"major_cn": "nMaj1_A", "minor_cn": "nMin1_A"},
+        commoner_state,
+        {"share": "frac1_A", "second_major": "nMaj2_A", "second_minor": "nMin2_A"},
+    ),
+    "PureCN": Dialect({"total_cn": "C", "minor_cn": "M"}, total_and_minor),
     "total and minor": Dialect(
         {"total_cn": TOTAL, "minor_cn": MINOR}, total_and_minor, {"cell_fraction": ("cell_fraction", "cf")}
     ),

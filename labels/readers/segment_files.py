@@ -14,7 +14,10 @@ from labels.readers.vcf import Header, Records, parse_info
 from labels.readers.vcf_annotations import largest
 
 _SUFFIXES = (*TABLE_SUFFIXES, ".cncf", ".cns", ".seg", ".out", ".vcf")
-_SEGMENT_FILE = re.compile(r"cncf|segments|segtab|cnv\.somatic|\.call\.cns|caveman\.csv", re.I)
+ASCAT_NGS_FILE = re.compile(r"caveman\.csv|ascat_ngs\.summary\.csv")
+_SEGMENT_FILE = re.compile(
+    rf"cncf|segments|segtab|cnv\.somatic|\.call\.cns|_subclones\.txt|_loh\.csv|{ASCAT_NGS_FILE.pattern}", re.I
+)
 # What callers write beside their segments.
 _COMPANION = re.compile(
     r"\.seg(\.gz)?$|(arm|gene)_level|[._]qc\.|segments_raw|alternative_solutions|_mutations\.txt"

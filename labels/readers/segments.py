@@ -27,7 +27,7 @@ from labels.readers import purity
 from labels.readers.columns import ColumnNames, column_names, map_distinct
 from labels.readers.naming import tumour_of_pair
 from labels.readers.segment_dialects import ASCAT_NGS_COLUMNS, DIALECTS, USER_COLUMNS, Dialect, dialects_with
-from labels.readers.segment_files import folder_files, read_cnv_facets
+from labels.readers.segment_files import ASCAT_NGS_FILE, folder_files, read_cnv_facets
 from labels.readers.stack import Opened, Stack, stacks
 from labels.readers.vcf import is_vcf, read_header
 
@@ -79,9 +79,12 @@ class _Reader:
             try:
                 self.open(file)
             except InputError:
-                if needed:
+                if estimates := _purity_beside(file):
+                    self.estimates += estimates
+                elif needed:
                     raise
-                skipped.append(file.name)
+                else:
+                    skipped.append(file.name)
         if skipped:
             warn(f"Left aside, as they do not read as segments: {listing(skipped)}.")
 
@@ -93,7 +96,7 @@ class _Reader:
             self.parts.append(read_cnv_facets(header))
             self.estimates += purity.read_estimates(source, {})
             self.clues += header.clues
-        elif isinstance(source, Path) and "caveman.csv" in source.name:
+        elif isinstance(source, Path) and ASCAT_NGS_FILE.search(source.name):
             self.opened.append((source, open_table(source, names=ASCAT_NGS_COLUMNS)))
         else:
             table = open_table(source, dialects=self.layouts, what="segment table (see --segment-column)")
@@ -105,6 +108,8 @@ class _Reader:
                     "or name the file's minor-allele column with --segment-column minor_cn=COLUMN.",
                 )
             self.opened.append((source, table))
+            if isinstance(source, Path):
+                self.estimates += purity.keyed_estimates(table.preamble, source)
 
     def read(self) -> Segments:
         for stack in stacks(self.opened):
@@ -145,6 +150,17 @@ class _Reader:
             "source": table.sources(rows.index),
         }
         self.parts.append(pd.DataFrame(text | values))
+
+
+def _purity_beside(file: Path) -> list[purity.Estimate]:
+    """What a table such as ``purity.tsv`` holds; nothing for a file of another name or other columns."""
+    if "purity" not in file.name.lower() or "cncf" in file.name:
+        return []
+    try:
+        open_table(file, [purity.COLUMNS["purity"]])
+    except InputError:
+        return []
+    return list(purity.read_estimates(file, {}))
 
 
 def _tidied(table: pd.DataFrame) -> pd.DataFrame:

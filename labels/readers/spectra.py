@@ -31,7 +31,9 @@ def _spellings() -> dict[str, str]:
     spellings = {}
     for name in SBS96:
         in_parts = f"{name[2:5]} {name[0]}{name[2]}{name[6]}"
-        spellings.update(dict.fromkeys([name, in_parts, f"{in_parts} {name}"], name))
+        as_triplets = f"{name[0]}{name[2]}{name[6]}>{name[0]}{name[4]}{name[6]}"
+        as_motif = f"{name[2]}{name[4]} {name[0]}.{name[6]}"  # SomaticSignatures
+        spellings.update(dict.fromkeys([name, in_parts, f"{in_parts} {name}", as_triplets, as_motif], name))
     for name in ID83:
         size, event, context, repeats = name.split(":")
         pcawg = {"R": "repeats", "M": "MH"}.get(context, context)

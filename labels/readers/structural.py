@@ -10,6 +10,7 @@ import pandas as pd
 from labels.builds import BuildClue, position_clues
 from labels.core.errors import InputError
 from labels.core.files import TABLE_SUFFIXES, Source, Sources, as_list, expand
+from labels.core.headers import Layouts
 from labels.core.ids import PATIENT_COLUMNS, SAMPLE_COLUMNS
 from labels.core.numbers import MISSING
 from labels.core.progress import progress
@@ -23,8 +24,9 @@ from labels.readers.vcf import is_vcf, read_header
 
 _SAMPLE = (*SAMPLE_COLUMNS, *PATIENT_COLUMNS)
 _BEDPE = ["chrom1", "start1", "end1", "chrom2", "start2", "end2", "name", "score", "strand1", "strand2"]
-_DIALECTS = {
+_DIALECTS: Layouts = {
     "BEDPE": [("chrom1", "chr1"), "start1", ("chrom2", "chr2"), "start2"],
+    "positions": [("chrom1", "chr1"), "pos1", ("chrom2", "chr2"), "pos2"],
     "cBioPortal": [
         _SAMPLE,
         ("Site1_Chromosome", "Site1_Hugo_Symbol"),
@@ -121,6 +123,9 @@ def _named_by_file(table: Table, source: Source, known: Collection[str]) -> list
 
 def _bedpe(table: Table, source: Source, known: Collection[str]) -> pd.DataFrame:
     columns = {name: (name, name.replace("chrom", "chr")) for name in _BEDPE}
+    one_based = table.dialect == "positions"
+    if one_based:
+        columns |= {name + side: ("pos" + side,) * 2 for name in ("start", "end") for side in "12"}
     rows = table.read(
         {
             **columns,
@@ -143,6 +148,7 @@ def _bedpe(table: Table, source: Source, known: Collection[str]) -> pd.DataFrame
             "a position is needed here",
             "Fill it in.",
         )
+        start -= one_based
         # Starts are 0-based, and an interval is the caller's uncertainty about one break.
         rows["pos" + side] = ((start + 1 + end.fillna(start + 1).clip(lower=start + 1)) // 2).where(
             start >= 0, 0

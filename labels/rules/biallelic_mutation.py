@@ -89,7 +89,9 @@ def call(settings: Settings, inputs: Inputs) -> Result:
     labels = cohort.samples[["patient_id", "sample_id"]].assign(
         label=[REASONS[reason][0] for reason in found["reason"]], **found, purity=cohort.samples["purity"]
     )
-    no_segments = ["No --segments were given, so LOH is unknown in every tumour."] * cohort.segments.empty
+    no_segments = ["No --segments were given, so LOH is unknown in every tumour."] * (
+        not as_list(inputs.segments)
+    )
     return Result(
         labels,
         _hit_table(variants, cohort),
