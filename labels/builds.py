@@ -1,6 +1,6 @@
 """Which genome build the inputs are on: read from the files, never assumed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from labels.genes import Gene, builtin_genes
 from labels.genome import BUILDS, Build, canonical_chrom, chromosome_lengths, other_build
 
 _SPLICE_MARGIN = 10
+_EXONIC = (*PROTEIN_CHANGING, "silent", "splice_region")
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,7 @@ def position_clues(last_positions: Mapping[str, int], source: object) -> list[Bu
 
 def exon_clues(variants: pd.DataFrame, source: object) -> list[BuildClue]:
     """From coding variants of the built-in genes, which lie in exons of one build only."""
-    coding = variants[
-        variants["consequence"].isin(PROTEIN_CHANGING) & variants["gene"].isin(builtin_genes("GRCh37"))
-    ]
+    coding = variants[variants["consequence"].isin(_EXONIC) & variants["gene"].isin(builtin_genes("GRCh37"))]
     symbols, chroms, starts = (coding[name].to_numpy() for name in ("gene", "chrom", "start"))
     clues = []
     for build in BUILDS:
@@ -63,20 +62,39 @@ def exon_clues(variants: pd.DataFrame, source: object) -> list[BuildClue]:
         for symbol in set(symbols):
             gene, other = builtin_genes(build)[symbol], builtin_genes(other_build(build))[symbol]
             own = starts[(symbols == symbol) & (chroms == gene.chrom)]
-            only_here = own[in_exons(own, gene) & ~in_exons(own, other)]
+            only_here = own[_in_coding_exons(own, gene) & ~in_exons(own, other)]
             fitting += len(only_here)
             outside += int(((only_here < other.start) | (only_here > other.end)).sum())
         if fitting:
             evidence = f"{fitting} coding variant(s) lie in their gene's exons in {build} only"
             # A few may be in the exons of another transcript.
-            firm = outside >= 3 or (fitting >= len(coding) / 5 and (outside > 0 or fitting >= 3))
+            firm = outside >= 3 or fitting >= len(coding) / 5
             clues.append(BuildClue(build, str(source), evidence, firm))
     return clues
 
 
+def on_other_build(variants: pd.DataFrame, build: Build) -> pd.Series:
+    """Which coding variants of the built-in genes lie in an exon only if read on the other build."""
+    strays = pd.Series(False, variants.index)
+    models, others = builtin_genes(build), builtin_genes(other_build(build))
+    for symbol in models.keys() & set(variants["gene"]):
+        starts = variants["start"].to_numpy()
+        elsewhere = _in_coding_exons(starts, others[symbol]) & ~in_exons(starts, models[symbol])
+        strays |= elsewhere & (variants["gene"] == symbol) & variants["consequence"].isin(_EXONIC)
+    return strays
+
+
 def in_exons(positions: np.ndarray, gene: Gene) -> np.ndarray:
     """Which positions lie in an exon of the gene, or its splice region."""
-    lows, highs = np.array(gene.exons).T
+    return _near(positions, gene.exons)
+
+
+def _in_coding_exons(positions: np.ndarray, gene: Gene) -> np.ndarray:
+    return _near(positions, gene.coding_exons)
+
+
+def _near(positions: np.ndarray, spans: Sequence[tuple[int, int]]) -> np.ndarray:
+    lows, highs = np.array(spans).T
     column = positions[:, None]
     return np.asarray(((column >= lows - _SPLICE_MARGIN) & (column <= highs + _SPLICE_MARGIN)).any(axis=1))
 

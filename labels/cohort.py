@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from labels import hits
-from labels.builds import BuildClue, settle_build
+from labels.builds import BuildClue, on_other_build, settle_build
 from labels.core.errors import UsageError, listing
 from labels.core.files import as_list
 from labels.core.ids import is_tcga_normal
 from labels.core.samples import Join, SampleSheet, read_samples
 from labels.genes import Gene, builtin_models
-from labels.genome import Assay, Build
+from labels.genome import Assay, Build, other_build
 from labels.inputs import Inputs
 from labels.readers.fasta import Reference
 from labels.readers.gtf import read_gtf
@@ -62,6 +62,7 @@ class Cohort:
     facts: dict[str, object]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    build_known: bool = True
 
     def profile(self, sample_id: str) -> pd.DataFrame:
         """One tumour's segments; empty if it has none."""
@@ -82,11 +83,13 @@ def load_cohort(
     *,
     clues: Iterable[BuildClue] = (),
     require_alleles: bool = True,
+    positional: bool = True,
 ) -> Cohort:
     """Read and join the inputs at a biomarker's genes.
 
     ``others`` gives the sample ids of further inputs by kind, such as ``{"Structural variants": ids}``, and
-    ``clues`` their evidence for the build. A tumour that any input names gets a row.
+    ``clues`` their evidence for the build. A tumour that any input names gets a row. If no input is
+    ``positional`` and none shows a build, any that the gene models have will do.
     """
     sheet = read_samples(inputs.samples)
     models = gene_models(settings, inputs)
@@ -102,7 +105,13 @@ def load_cohort(
     )
 
     clues = [*somatic.clues, *(germline.clues if germline else []), *segments.clues, *clues, *listed.clues]
-    build, why = settle_build([*clues, *(reference.clues if reference else [])], inputs.genome)
+    clues += reference.clues if reference else []
+    build_known = bool(positional or clues or inputs.genome)
+    if build_known:
+        build, why = settle_build(clues, inputs.genome)
+    else:
+        stated = [model.build for own in models.values() for model in own if model.build]
+        build, why = stated[0] if stated else "GRCh37", ""
     genes = {symbol: on_build(own, build) for symbol, own in models.items() if own}
     assay = settle_assay(somatic.assays, inputs.assay)
 
@@ -124,11 +133,19 @@ def load_cohort(
         hits.copy_number_columns(variants, profiles, purity, settings.max_segment_gap_bp)
     )
     uncovered = _uncovered(settings, genes, variants, somatic, assay, panel)
-    facts: dict[str, object] = {"genome": f"{build} ({why})", "assay": assay or "not stated"}
+    facts: dict[str, object] = {
+        "genome": f"{build} ({why})" if build_known else "not needed, as no input has positions",
+        "assay": assay or "not stated",
+    }
     notes, warnings = _remarks(samples, variants, somatic, joined.joins, uncovered)
+    if len(strays := calls.loc[on_other_build(calls, build), "sample_id"]):
+        warnings.append(
+            f"{len(strays):,} coding variant(s) lie in an exon on {other_build(build)} but not on {build} "
+            f"({listing(strays.unique(), 3)}). Check the build of those tumours."
+        )
     return Cohort(
         *(samples, variants, profiles, genes, build, assay, sheet, panel, reference, uncovered),
-        *(joined.ids, joined.joins, facts, notes, warnings),
+        *(joined.ids, joined.joins, facts, notes, warnings, build_known),
     )
 
 

@@ -77,6 +77,14 @@ class Program(click.Group):
             ) from error
 
 
+class _Build(click.Choice):
+    """Takes any letter case, and UCSC's names."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        names = {"grch37": "GRCh37", "hg19": "GRCh37", "grch38": "GRCh38", "hg38": "GRCh38"}
+        return super().convert(names.get(str(value).lower(), value), param, ctx)
+
+
 EXISTING = click.Path(exists=True, path_type=Path)
 Decorator = Callable[[Any], Any]
 
@@ -106,7 +114,7 @@ include_option = click.option(
 )
 genome_option = click.option(
     "--genome",
-    type=click.Choice(["GRCh37", "GRCh38"], case_sensitive=False),
+    type=_Build(["GRCh37", "GRCh38"]),
     metavar="GRCh37|GRCh38",
     help="Genome build, where the files do not show it.",
 )

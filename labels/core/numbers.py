@@ -57,6 +57,8 @@ def _by_convention(words: list[str], integer: bool, separator: str, fault: Fault
                 n, f"{words[n][:60]!r} is not {kind}", "Correct it, or leave it empty if it is unknown."
             )
         return best
+    if integer and separator == ",":  # Where commas part the cells, they are not decimal marks.
+        return point
     if separator != ";" and (point != comma).any():
         n = int((point != comma).argmax())
         raise fault(

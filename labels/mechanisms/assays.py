@@ -1,6 +1,7 @@
 """The inputs that only the screen reads, and whose each of their ids is."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -90,9 +91,17 @@ class Roster:
     def pairs(
         self, files: Sequence[Alignments], given_normals: Sequence[Alignments], known: Collection[str]
     ) -> dict[str, Pair]:
-        """Each tumour's reads and its normal's. A name can mark a normal, unless it is ``known``."""
+        """Each tumour's reads and its normal's. A name can mark a normal, unless it is a ``known`` tumour's.
 
-        normals = [file for file in files if any(map(is_normal, file.names)) and file.names[0] not in known]
+        Where a pair's read groups both name the patient, the files' names tell them apart.
+        """
+        uses = Counter(file.names[0] for file in files)
+        normals = [
+            file
+            for file in files
+            if (any(map(is_normal, file.names)) and file.names[0] not in known)
+            or (uses[file.names[0]] > 1 and is_normal(file.names[-1]) and file.names[-1] not in known)
+        ]
         files = [file for file in files if file not in normals]
         normals += given_normals
         ids = self.add(

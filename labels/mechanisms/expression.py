@@ -11,7 +11,7 @@ from labels.core.headers import column_key
 from labels.core.tables import open_table
 from labels.genes import Gene
 from labels.mechanisms.settings import ScreenSettings
-from labels.readers.measurements import genes_named, read_measurements
+from labels.readers.measurements import genes_named, lone_value_column, read_measurements
 
 
 def read_expression(sources: Sources, genes: Sequence[Gene], columns: Sequence[str] = ()) -> pd.DataFrame:
@@ -35,8 +35,9 @@ def read_expression(sources: Sources, genes: Sequence[Gene], columns: Sequence[s
                 problem=f"no row or column holds {listing(columns or [gene.symbol for gene in genes])}",
                 fix="Name it after the gene, or give its name as --expression-column.",
             )
-        # Files are on scales of their own, so each is ranked apart.
+        # Files are on scales of their own, so each is ranked apart, unless they hold a tumour each.
         name = source.name if isinstance(source, Path) else f"table {len(parts) + 1}"
+        name = lone_value_column(table) or name
         parts.append(values.assign(feature=values["feature"] + f" in {name}"))
     return pd.concat(parts, ignore_index=True)
 

@@ -1,5 +1,6 @@
 """Promoter methylation from ddPCR plates and arrays together."""
 
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -18,10 +19,10 @@ CALL_COLUMNS = ["sample_id", "gene", "status", "detail"]
 
 
 def call_methylation(
-    assays: Assays, genes: Sequence[Gene], settings: ScreenSettings, roster: Roster
+    assays: Assays, genes: Sequence[Gene], settings: ScreenSettings, roster: Roster, build_known: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A call for each island or array of each tumour, and the table of ddPCR controls."""
-    probes = PromoterProbes(genes, settings, assays.probes)
+    probes = PromoterProbes(genes, settings, assays.probes, build_known)
     plates, arrays = [], []
     sources = expand(assays.methylation)
     for source in sources:
@@ -59,7 +60,9 @@ def _open(source: Source) -> Table:
         table = open_table(source, what="methylation table")
         if table.find("Well", "Positives", "unmethylated"):
             raise
-        return table
+    if len(table.columns) == 2 and re.fullmatch(r"cg\d{8}(_\w+)?", table.columns[0]):
+        return open_table(source, names=["probe", "beta"])  # The GDC's file of one tumour has no header.
+    return table
 
 
 def _identified(rows: pd.DataFrame, kind: str, roster: Roster) -> pd.DataFrame:

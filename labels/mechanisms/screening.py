@@ -102,7 +102,8 @@ def _load(settings: GeneSettings, inputs: Inputs, assays: Assays) -> _Data:
     tumours, normals = (open_alignments(files, inputs.reference) for files in (assays.bam, assays.normal_bam))
     databases = Databases(gnomad=assays.gnomad, clinvar=assays.clinvar, spliceai=assays.spliceai)
     clues = [*calls.clues, *databases.clues, *(clue for file in (*tumours, *normals) for clue in file.clues)]
-    cohort = load_cohort(inputs, settings, clues=clues)
+    placed = (inputs.mutations, inputs.germline, inputs.segments, inputs.sv, assays.bam, assays.probes)
+    cohort = load_cohort(inputs, settings, clues=clues, positional=any(map(as_list, placed)))
     if unplaced := [symbol for symbol in settings.genes if symbol not in cohort.genes]:
         raise UsageError(
             f"The screen needs the exons of {listing(unplaced)}, which are not built in.\n"
@@ -114,7 +115,7 @@ def _load(settings: GeneSettings, inputs: Inputs, assays: Assays) -> _Data:
         searched.update(cohort.samples.loc[cohort.samples["sequenced"], "sample_id"])
     profiled = cohort.samples["sequenced"] | cohort.samples["has_segments"]
     pairs = roster.pairs(tumours, normals, set(cohort.samples.loc[profiled, "sample_id"]))
-    methylation, controls = call_methylation(assays, genes, settings.screen, roster)
+    methylation, controls = call_methylation(assays, genes, settings.screen, roster, cohort.build_known)
     low = pd.DataFrame(columns=CALL_COLUMNS)
     if as_list(assays.expression):
         values = expression.read_expression(assays.expression, genes, as_list(assays.expression_column))

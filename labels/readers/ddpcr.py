@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from labels.core.headers import Layouts
 from labels.core.ids import PATIENT_COLUMNS, SAMPLE_COLUMNS
 from labels.core.tables import Table
 
@@ -15,21 +16,28 @@ _COUNTS = {
 }
 # The four quadrants differ only in punctuation, so they are found by their exact names.
 _QUADRANTS = {"both": "Ch1+Ch2+", "1": "Ch1+Ch2-", "2": "Ch1-Ch2+"}
-DIALECTS = {
+DIALECTS: Layouts = {
     "ddPCR counts": [_SAMPLE, *_COUNTS.values()],
     "QuantaSoft": ["Well", _SAMPLE, ("Positives", "Ch1+Ch2+")],
+    "ddPCR targets": [_SAMPLE, "Target", "Positives"],
 }
 
 _WORD = r"(?<![a-z])(?:{})(?![a-z])"
-_UNMETHYLATED = re.compile(_WORD.format(r"u|um|(un|non)[-_ ]?(m|met|meth|methylated)"), re.I)
-_METHYLATED = re.compile(_WORD.format(r"m|met|meth|methylated"), re.I)
+_METHYL = "m|me|met|meth|methyl|methylated"
+# A small letter before a symbol, as in mCDH1 and uCDH1.
+_PREFIX = r"|(?<![a-z])(?-i:(?:{})(?=[A-Z]{{2}}))"
+_UNMETHYLATED = re.compile(
+    _WORD.format(rf"u|(u|un|non)({_METHYL})|(un|non)[-_ ]({_METHYL})") + _PREFIX.format("u|um"), re.I
+)
+_METHYLATED = re.compile(_WORD.format(_METHYL) + _PREFIX.format("m"), re.I)
 _DYE = re.compile(_WORD.format("fam|hex|vic"), re.I)
 _CONTROL = r" ?(c(on)?tro?l|dna|standard)"
+_BEFORE = r"((c(on)?tro?l|cpg|universal|fully|human) )*"
 # A short word with a number, such as "Met 1" or "POS2", may well be a tumour.
 _CONTROLS = {
     "no template": rf"(ntc|no template|water|h2o|blank)({_CONTROL})*",
-    "unmethylated": rf"(universal )?((un|non) ?meth?(ylated)?|negative|neg(?! ?\d))({_CONTROL})*",
-    "methylated": rf"(cpg |universal )?(meth(ylated)?|met{_CONTROL}|positive|pos(?! ?\d))({_CONTROL})*",
+    "unmethylated": rf"{_BEFORE}((un|non) ?meth?(ylated)?|0 meth(ylated)?|negative|neg(?! ?\d))({_CONTROL})*",
+    "methylated": rf"{_BEFORE}((100 )?meth(ylated)?|met{_CONTROL}|positive|pos(?! ?\d))({_CONTROL})*",
 }
 
 
@@ -56,7 +64,8 @@ def read_wells(table: Table, methylated_channel: int = 1) -> pd.DataFrame:
             **quadrants,
         }
     )
-    rows = rows[(rows["sample"] != "") | (rows["well"] == "")]  # Unused wells are exported too.
+    if (rows["sample"] != "").any():
+        rows = rows[(rows["sample"] != "") | (rows["well"] == "")]  # Unused wells are exported too.
     table.filled(rows["sample"])
     for name in ("positives", "accepted", *_COUNTS, *quadrants):
         rows[name] = table.numbers(rows[name], integer=True, low=0)
@@ -73,7 +82,10 @@ def read_wells(table: Table, methylated_channel: int = 1) -> pd.DataFrame:
         _control(*names) for names in zip(rows["sample"], rows["sample_type"], rows["role"], strict=True)
     ]
     rows["plate"] = table.source + " " + rows["plate"]
-    if table.dialect == "QuantaSoft" and len(rows):
+    if table.dialect == "ddPCR targets":  # Without wells, the nth rows of an island's two targets are one.
+        replicate = rows.groupby(["plate", "sample", "target"]).cumcount() + 1
+        rows["well"] = rows["sample"] + " " + rows["assay"].astype("str") + " #" + replicate.astype("str")
+    if table.dialect != "ddPCR counts" and len(rows):
         rows = _pair_channels(table, _single_wells(rows), str(methylated_channel))
     return (
         rows[["sample", "assay", "control", *_COUNTS, "accepted", "plate"]]
@@ -144,7 +156,8 @@ def _pair_channels(table: Table, rows: pd.DataFrame, methylated_channel: str) ->
     table.refuse(
         wells["well"],
         counted & wells[list(_COUNTS)].isna().any(axis=1),
-        "well {value} lacks a methylated or an unmethylated count",
-        "Export both channels, with TargetType or with `methylated` and `unmethylated` in the targets.",
+        "well {value} lacks a methylated or an unmethylated count for this sample",
+        "Give both channels a count and the same sample name, "
+        "with TargetType or with `methylated` and `unmethylated` in the targets.",
     )
     return wells

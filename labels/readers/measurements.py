@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from labels.core.errors import InputError
 from labels.core.headers import Names, column_key
 from labels.core.ids import PATIENT_COLUMNS, SAMPLE_COLUMNS
 from labels.core.numbers import MISSING
 from labels.core.tables import Table
 from labels.genes import Gene
+from labels.readers.naming import sample_from_path
 
 Select = Callable[[pd.DataFrame], pd.Series]
 """From features (the columns of ``FEATURE_COLUMNS``, as text) to the gene of each, or an empty string."""
@@ -26,27 +29,37 @@ FEATURE_COLUMNS = {
         "cpg",
         "TargetID",
     ),
-    "symbol": ("gene", "Hugo_Symbol", "Gene_Symbol", "gene_name", "symbol", "UCSC_RefGene_Name", "NAME"),
+    "symbol": (
+        "gene",
+        "Hugo_Symbol",
+        "Gene_Symbol",
+        "gene_name",
+        "symbol",
+        "UCSC_RefGene_Name",
+        "NAME",
+        "gene_id",
+    ),
     "chrom": ("chromosome", "chrom", "chr", "CpG_chrm"),
     "pos": ("Genomic_Coordinate", "MAPINFO", "position", "pos", "start", "CpG_beg"),
 }
 _SAMPLE = (*SAMPLE_COLUMNS, *PATIENT_COLUMNS)
-_VALUE = ("value", "beta", "beta_value", "expression", "zscore", "tpm", "fpkm", "protein")
+_VALUE = ("value", "beta", "beta_value", "expression", "zscore", "tpm", "fpkm", "protein", "tpm_unstranded")
 _NOT_SAMPLES = (
-    "Entrez_Gene_Id gene_id gene_type description end strand Gene_Type Transcript_ID Position_to_TSS"
+    "Entrez_Gene_Id gene_type description end strand Gene_Type Transcript_ID Position_to_TSS"
     " CGI_Coordinate Feature_Type UCSC_RefGene_Group"
 )
 
 
 def read_measurements(table: Table, select: Select, **limits: Any) -> pd.DataFrame:
-    """sample, gene, feature and value, from a long table or one with samples in rows or in columns.
+    """sample, gene, feature and value, from one tumour's table, a long one, or a wide one either way round.
 
     ``limits`` are those of ``Table.numbers``.
     """
     names = (*FEATURE_COLUMNS["feature"], *FEATURE_COLUMNS["symbol"])
-    if table.find(*_SAMPLE) and table.find(*_VALUE) and table.find(*names):
+    if table.find(*_VALUE) and table.find(*names):
         rows = _selected_rows(table, {"feature": names, "sample": _SAMPLE, "value": _VALUE}, select)
-        found = rows.assign(sample=table.filled(rows["sample"]), value=table.numbers(rows["value"], **limits))
+        samples = table.filled(rows["sample"]) if table.find(*_SAMPLE) else _named_by_file(table)
+        found = rows.assign(sample=samples, value=table.numbers(rows["value"], **limits))
     else:
         features = pd.DataFrame({"feature": table.columns, "symbol": "", "chrom": "", "pos": ""}, dtype="str")
         wanted = {name: gene for name, gene in zip(table.columns, select(features), strict=True) if gene}
@@ -54,6 +67,17 @@ def read_measurements(table: Table, select: Select, **limits: Any) -> pd.DataFra
             _samples_in_rows(table, wanted, limits) if wanted else _samples_in_columns(table, select, limits)
         )
     return found.loc[found["value"].notna(), ["sample", "gene", "feature", "value"]].reset_index(drop=True)
+
+
+def lone_value_column(table: Table) -> str | None:
+    """The column of values, if the table is one tumour's."""
+    return None if table.find(*_SAMPLE) else table.find(*_VALUE)
+
+
+def _named_by_file(table: Table) -> str:
+    if not Path(table.source).is_file():
+        raise InputError(table.source, problem="it has no column sample_id", fix="Add one.")
+    return sample_from_path(Path(table.source))
 
 
 def genes_named(names: pd.Series, genes: Iterable[Gene]) -> pd.Series:

@@ -71,6 +71,12 @@ def test_a_variant_in_the_normal_is_germline(tmp_path, reference):
     assert verdict(evidence, name, "somatic_lof")[0] != "found"
 
 
+def test_a_pair_whose_read_groups_both_name_the_patient_is_told_apart_by_its_files(tmp_path):
+    write_reads(tmp_path / "T.tumour.bam", "T", half(STOP), exons=[3])
+    write_reads(tmp_path / "T.normal.bam", "T", half(STOP), exons=[3])
+    assert verdict(screen(variants=[STOP], bam=tmp_path), "T", "germline")[0] == "found"
+
+
 @pytest.mark.parametrize(
     ("reads", "why"),
     [({"haplotypes": half(SPLICE), "strand": "+"}, "one strand"), ({"haplotypes": WILD}, "too few reads")],

@@ -247,7 +247,8 @@ def test_calls_that_do_not_match_the_reference_stop_the_run(label, tmp_path):
 def test_the_build_comes_from_the_files_or_is_asked_for(label, tmp_path):
     assert label(maf_frame([STOP]).drop(columns="NCBI_Build"))[1] == "loh_unknown"
     assert json.loads((tmp_path / "out" / "run.json").read_text())["summary"]["genome"].startswith("GRCh37")
-    mute = maf_frame([CDH1.silent("S")]).drop(columns="NCBI_Build")
+    mute = maf_frame([CDH1.substitution("S", CDH1.exon_end(3) + 99, "A", "intron_variant")])
+    mute = mute.drop(columns="NCBI_Build")
     with pytest.raises(UsageError, match="--genome"):
         label(mute)
     assert label(mute, genome="GRCh37")[1] == "no_lof"
