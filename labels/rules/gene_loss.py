@@ -143,7 +143,23 @@ def _combined(settings: Settings, inputs: Inputs, screening: Screening | None) -
     key = ["sample_id", "gene", "mechanism"]
     answered = pd.MultiIndex.from_frame(saved.loc[saved["status"] != "not_assessed", key])
     fresh = screening.evidence[~pd.MultiIndex.from_frame(screening.evidence[key]).isin(answered)]
-    return pd.concat([saved, fresh], ignore_index=True)
+    return pd.concat([saved, _beside_saved_hits(fresh, saved)], ignore_index=True)
+
+
+def _beside_saved_hits(fresh: pd.DataFrame, saved: pd.DataFrame) -> pd.DataFrame:
+    """A hit from each of two screens may be a hit on each allele, which neither screen could see."""
+    key = ["sample_id", "gene"]
+    hit_before = pd.MultiIndex.from_frame(saved.loc[saved["status"] == "found", key])
+    unweighed = (
+        (fresh["status"] == "found")
+        & (fresh["biallelic"] == "no")
+        & pd.MultiIndex.from_frame(fresh[key]).isin(hit_before)
+    )
+    advice = "; --evidence has another hit, so give both inputs to one `labels screen`"
+    return fresh.assign(
+        biallelic=fresh["biallelic"].mask(unweighed, "unknown"),
+        detail=fresh["detail"].mask(unweighed, fresh["detail"] + advice),
+    )
 
 
 def _call_tumour(rows: Sequence[Any], purity: float, settings: Settings) -> Call:
