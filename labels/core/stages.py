@@ -61,7 +61,7 @@ def one_row_each(parts: Sequence[tuple[Table, pd.DataFrame]]) -> pd.DataFrame:
     """The rows of several files. An exact repeat counts once; two rows that differ are an error."""
     rows = pd.concat([part for _, part in parts], keys=range(len(parts))).drop_duplicates()
     if (again := rows["sample_id"].duplicated()).any():
-        file, line = again.idxmax()  # type: ignore[misc]
+        file, line = again.idxmax()
         problem = f"{rows['sample_id'][again].iloc[0]} has a second, different row"
         raise parts[int(file)][0].error(
             int(line), None, problem, "Keep one row a tumour, or give each its own sample_id."

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,10 @@ Block: TypeAlias = tuple[np.ndarray, list[pa.Array]]
 BLOCK_BYTES = 8 << 20
 MAX_LINE_BYTES = 32 << 20
 MAX_EXPANSION = 200
-NOT_UTF8 = {"problem": "this is not UTF-8 text", "fix": 'Save it as "CSV UTF-8", or as .xlsx.'}
+NOT_UTF8: dict[str, Any] = {
+    "problem": "this is not UTF-8 text",
+    "fix": 'Save it as "CSV UTF-8", or as .xlsx.',
+}
 
 
 def byte_blocks(path: Path) -> Iterator[bytes]:
@@ -46,7 +49,7 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
                 yield block + rest
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(path, problem=str(error.strerror).lower(), fix="Check the path.") from error
-    except (EOFError, OSError, zlib.error, igzip_lib.error) as error:
+    except (EOFError, OSError, zlib.error, igzip_lib.error) as error:  # type: ignore[misc]
         raise InputError(
             path, problem=f"the file is cut short or damaged ({error})", fix="Copy or download it again."
         ) from error

@@ -18,7 +18,7 @@ def merge_calls(calls: Iterable[Call], window_bp: int = 500) -> list[Junction]:
     for call in sorted(
         calls, key=lambda call: (call.sample_id, call.chrom1, call.pos1, call[3:], call.caller)
     ):
-        first, second = Breakend(*call[2:6]), Breakend(*call[6:10])  # type: ignore[arg-type]
+        first, second = Breakend(*call[2:6]), Breakend(*call[6:10])
         own = Junction(call.sample_id, first, second, call.type, (call.caller,), call.germline)
         while oldest < len(merged) and not _in_reach(merged[oldest], own, window_bp):
             oldest += 1

@@ -89,7 +89,11 @@ class Variant:
         event = "germline" if self.germline else self.event
         return Finding(
             *(self.sample_id, self.name, known, "set_aside" if self.refuted else standing),
-            *(self.allele.start, self.allele.end, event, self.state, clonality),
+            start=self.allele.start,
+            end=self.allele.end,
+            event=event,
+            state=self.state,
+            clonality=clonality,
             allele=self.allele,
         )
 
