@@ -1,7 +1,7 @@
 """The signatures that are fitted in each tissue.
 
 Leaving out signatures that a tissue never shows stops them from taking mutations off those it does.
-The lists start from COSMIC's tables of signatures by cancer type.
+Each v2 list holds COSMIC's for that cancer type; the additions, and the v3 lists, are our own choice.
 """
 
 from labels.core.errors import UsageError
