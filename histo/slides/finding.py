@@ -55,7 +55,8 @@ def find_region_files(paths: Sources, slides: Mapping[str, Path]) -> dict[str, P
 
 
 def _slide_files(path: Path) -> list[Path]:
-    if not path.exists():
+    # A link whose target has gone is one bad slide, which must not stop the others.
+    if not os.path.lexists(path):
         raise InputError(path, problem="there is no such file or folder", fix="Check the path.")
     files = list(_walk(path)) if path.is_dir() else [path]
     if not files:

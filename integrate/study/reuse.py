@@ -37,8 +37,12 @@ def summary_of(folder: Path) -> dict[str, Any]:
 
 
 def _described(name: str, value: Any) -> list[Any]:
-    describe: Callable[[Any], str] = signature if name in _TOO_LARGE_TO_HASH else fingerprint
+    describe: Callable[[Any], str] = _signature if name in _TOO_LARGE_TO_HASH else fingerprint
     return [describe(item) if isinstance(item, Path | pd.DataFrame) else item for item in as_list(value)]
+
+
+def _signature(path: Path) -> str:
+    return signature(path) if path.exists() else "a broken link"
 
 
 def _outputs(folder: Path) -> str | None:

@@ -271,3 +271,9 @@ def test_a_failed_slide_is_forgotten_once_it_is_deleted(slides, tiny, tmp_path):
     (slides / "junk.svs").unlink()
     embed_slides(slides, out=tmp_path / "out", **tiny)
     assert "junk" not in (tmp_path / "out/slides.tsv").read_text()
+
+
+def test_a_broken_link_is_one_failed_slide_even_when_named(slides, tiny, tmp_path):
+    (slides / "a.svs").symlink_to(tmp_path / "unmounted.svs")
+    rows = embed_slides([slides / "a.svs", slides / "b.svs"], out=tmp_path / "out", **tiny)
+    assert rows["status"].tolist() == ["failed", "done"]
