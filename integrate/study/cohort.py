@@ -6,7 +6,8 @@ from pathlib import Path
 import histo
 import labels
 from integrate.audit.annotations import read_annotations
-from integrate.audit.cohort import join_by_sample
+from integrate.audit.cohort import join_by_sample, knowing_owners
+from integrate.audit.evidence import load_evidence
 from integrate.study.file import Options
 from integrate.study.runner import Runner
 from labels.core.errors import InputError
@@ -34,14 +35,8 @@ def prepare(runner: Runner) -> Checked:
     evidence = _screen(runner)
     truth = _label(runner, evidence)
     note("\n== checks" + (f" ({runner.name})" if runner.name else ""))
-    sheet = read_samples(runner.inputs.get("samples"))
     if truth:
-        remarks: list[str] = []
-        read_annotations(
-            runner.options("audit").get("annotations"), read_labels(truth, sheet), sheet, remarks
-        )
-        for line in remarks:
-            note(line)
+        _check_audit(runner, truth, evidence)
     slides = _usable_slides(runner)
     if not runner.name:
         used = histo.check_training(**runner.options("train", labels=truth, **_tiles(runner.inputs)))
@@ -147,13 +142,31 @@ def _usable_slides(runner: Runner) -> dict[str, Path]:
     return found
 
 
+def _check_audit(runner: Runner, truth: list[Path], evidence: list[Path]) -> None:
+    options, remarks = runner.options("audit"), list[str]()
+    if "discover" in runner.study.stages and not (runner.name or evidence or options.get("annotations")):
+        raise InputError(
+            runner.study.path,
+            problem="[discover] starts from an audit, and there is nothing to audit against",
+            fix="Give [cohort] evidence or annotations, or remove [discover].",
+        )
+    sheet = read_samples(options.get("samples"))
+    cases = read_labels(truth, sheet)
+    read_annotations(options.get("annotations"), cases, sheet, remarks)
+    if "evidence" in runner.inputs:
+        included = knowing_owners(sheet, cases).include(cases, options.get("include"))
+        load_evidence(evidence, cases[included], sheet, remarks)
+    for line in remarks:
+        note(line)
+
+
 def _check_external(runner: Runner, truth: list[Path], slide_ids: list[str]) -> None:
     names = list(histo.find_features(runner.inputs["features"])) if "features" in runner.inputs else slide_ids
     if not truth:
         return
     sheet = read_samples(runner.inputs.get("samples"))
     cases = read_labels(truth, sheet)
-    join = sheet.join(names, cases[sheet.include(cases, runner.inputs.get("include"))])
+    join = sheet.join(names, cases[knowing_owners(sheet, cases).include(cases, runner.inputs.get("include"))])
     note(join.summary("Slides"))
     if not join.matched:
         raise InputError(

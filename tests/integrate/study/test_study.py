@@ -162,3 +162,12 @@ def test_what_a_model_of_pixels_cannot_use_is_refused_at_once(of_slides, more, m
     edit(of_slides, 'architecture = "linear"\nfolds = 4', f'protocol = "valieris"\n{more}')
     with pytest.raises(InputError, match=message):
         read_study(of_slides)
+
+
+def test_an_audit_that_could_not_run_stops_the_check(study):
+    (study.parent / "evidence.tsv").write_text("patient_id\tmechanism\tstatus\nnobody\tsplice\tfound\n")
+    with pytest.raises(GenoslideError, match="evidence: 0 of 1 matched"):
+        run_study(study, out=study.parent / "out", check=True)
+    edit(study, 'evidence = "evidence.tsv"', "[discover]")
+    with pytest.raises(InputError, match="nothing to audit against"):
+        run_study(study, out=study.parent / "out", check=True)
