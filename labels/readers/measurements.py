@@ -58,7 +58,9 @@ def read_measurements(table: Table, select: Select, **limits: Any) -> pd.DataFra
     names = (*FEATURE_COLUMNS["feature"], *FEATURE_COLUMNS["symbol"])
     if table.find(*_VALUE) and table.find(*names):
         rows = _selected_rows(table, {"feature": names, "sample": _SAMPLE, "value": _VALUE}, select)
-        samples = table.filled(rows["sample"]) if table.find(*_SAMPLE) else _named_by_file(table)
+        samples = (
+            table.filled(rows["sample"]) if table.find(*_SAMPLE) else _named_by_file(table, rows["feature"])
+        )
         found = rows.assign(sample=samples, value=table.numbers(rows["value"], **limits))
     else:
         features = pd.DataFrame({"feature": table.columns, "symbol": "", "chrom": "", "pos": ""}, dtype="str")
@@ -74,7 +76,10 @@ def lone_value_column(table: Table) -> str | None:
     return None if table.find(*_SAMPLE) else table.find(*_VALUE)
 
 
-def _named_by_file(table: Table) -> str:
+def _named_by_file(table: Table, features: pd.Series) -> str:
+    """A feature that comes twice suggests several tumours, in a column whose name is not known."""
+    problem = "{value} appears twice, and there is no column sample_id"
+    table.refuse(features, features.duplicated(), problem, "Name the column of tumours sample_id.")
     if not Path(table.source).is_file():
         raise InputError(table.source, problem="it has no column sample_id", fix="Add one.")
     return sample_from_path(Path(table.source))

@@ -182,6 +182,11 @@ def test_one_tumours_betas_are_named_by_their_file(run):
     assert statuses(evidence, gene="BRCA1") == {"007": "found", "NA": "absent"}
 
 
+def test_several_tumours_are_never_pooled_under_their_files_name(run):
+    files = {"betas.tsv": "who gene beta\n007 CDH1 0.7\nNA CDH1 0.02\n"}
+    assert "no column sample_id" in run("screen --methylation betas.tsv", files, ok=False)[1]
+
+
 def test_probe_positions_need_the_build_and_serve_where_no_listed_probe_is(run):
     files = {"b.tsv": "probe chr pos 007\nsite1 17 41277450 0.7\n"}
     assert "Give --genome" in run("screen --methylation b.tsv", files, ok=False, biomarker="hr-genes")[1]
