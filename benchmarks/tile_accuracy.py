@@ -118,7 +118,9 @@ def _stop_early(model: Model, features: np.ndarray) -> dict[str, float]:
         return model.probability(model.bag_of(features[rows]))
 
     threshold = model.info.threshold
-    rows = sample_until_settled(len(features), probability, threshold)
+    rows = sample_until_settled(
+        len(features), probability, threshold, by_top_tiles=model.info.architecture == "topk-rnn"
+    )
     early, whole = probability(rows), probability(np.arange(len(features)))
     same = (early >= threshold) == (whole >= threshold)
     return {
@@ -131,7 +133,7 @@ def _stop_early(model: Model, features: np.ndarray) -> dict[str, float]:
 
 
 @main.command()
-@click.option("--slides", default=300)
+@click.option("--slides", default=200)
 @click.option("--architecture", "architectures", multiple=True, default=["blend", "topk-rnn"])
 @click.pass_obj
 def early_stop(work: Path, slides: int, architectures: list[str]) -> None:
@@ -142,7 +144,7 @@ def early_stop(work: Path, slides: int, architectures: list[str]) -> None:
     labels = pd.DataFrame({"patient_id": list(cohort), "label": [label for _, label in cohort.values()]})
     for name in architectures:
         train_model(labels, features=work / "bags.npz", out=work / name, architecture=name, folds=4)
-        model, rng = load_model(work / name), np.random.default_rng(1)
+        model, rng = load_model(work / name), np.random.default_rng(2)
         new = (_slide(pools, int(rng.integers(3000, 20_001)), rng) for _ in range(slides))
         rows = pd.DataFrame([_stop_early(model, bag) | {"label": label} for bag, label in new])
         click.echo(

@@ -190,7 +190,10 @@ class SampledIntake(Intake):
         stored = self.cache / f"{digest([fold, *(slide.fingerprint for slide in slides)])}.npz"
         if stored.exists():
             sample.load(stored)
-        numbers = sample_until_settled(len(sample.read), sample.probability, threshold)
+        by_top_tiles = self.network.model.info.architecture == "topk-rnn"
+        numbers = sample_until_settled(
+            len(sample.read), sample.probability, threshold, by_top_tiles=by_top_tiles
+        )
         usable = sample.usable(numbers)
         sample.save(stored)
         used = []

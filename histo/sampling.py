@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import logit
 
-FIRST_LOOK = 256
-# A lesion on 1% of the tissue is missed by this many random tiles in fewer than 1% of slides.
-FEWEST_FOR_NEGATIVE = 512
+FIRST_LOOK = 512
+# A lesion on 0.5% of the tissue is missed by this many random tiles in fewer than 1% of slides.
+FEWEST_FOR_NEGATIVE = 1024
 SPLITS = 8
 STANDARD_ERRORS = 3.0
 
@@ -15,16 +15,21 @@ Probability = Callable[[np.ndarray], float]
 
 
 def sample_until_settled(
-    n_tiles: int, probability: Probability, threshold: float, seed: int = 0
+    n_tiles: int, probability: Probability, threshold: float, seed: int = 0, *, by_top_tiles: bool = False
 ) -> np.ndarray:
     """Double a random sample until its call is settled or no tile is left, and give its tile numbers.
 
     `probability` scores the tiles with some ascending numbers. It gives NaN when they allow no call (a
-    tumour filter kept none), which never counts as settled.
+    tumour filter kept none), which never counts as settled. A model that calls `by_top_tiles` can be
+    turned by a few tiles yet unread, so only its positive calls settle early.
     """
     rng = np.random.default_rng(seed)
     order, size = rng.permutation(n_tiles), FIRST_LOOK
-    while size < n_tiles and not _is_settled(order[:size], n_tiles, probability, threshold, rng):
+    fewest_for_negative = n_tiles if by_top_tiles else FEWEST_FOR_NEGATIVE
+    while size < n_tiles:
+        may_stop = size >= fewest_for_negative or probability(np.sort(order[:size])) >= threshold
+        if may_stop and _is_settled(order[:size], n_tiles, probability, threshold, rng):
+            break
         size *= 2
     return np.sort(order[:size])
 
@@ -35,7 +40,7 @@ def _is_settled(
     """Judge from random halves of the sample how far the whole slide's log-odds could lie."""
     of_sample = probability(np.sort(sample))
     positive = of_sample >= threshold
-    if np.isnan(of_sample) or (not positive and len(sample) < FEWEST_FOR_NEGATIVE):
+    if np.isnan(of_sample):
         return False
     halves = [half for _ in range(SPLITS) for half in np.array_split(rng.permutation(sample), 2)]
     of_halves = _log_odds([probability(np.sort(half)) for half in halves])

@@ -230,7 +230,7 @@ def _report(result: FilterResult) -> Report:
     report.heading("Use")
     report.text(f"The filter takes {result.filter.space.describe()}.")
     report.text(
-        f"`histo train --tile-filter` keeps the {result.slides['patient_id'].nunique():,} patients "
+        f"Training with this filter keeps the {result.slides['patient_id'].nunique():,} patients "
         "above out of its test folds."
     )
     return report

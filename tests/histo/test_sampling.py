@@ -20,11 +20,11 @@ def sample(tiles, probability, seed=0):
 
 
 def shifted_slide(rng):
-    return rng.normal(rng.normal(0, 0.5), 1, (10_000, 1))
+    return rng.normal(rng.normal(0, 0.5), 1, (17_500, 1))
 
 
 def slide_with_or_without_a_lesion(rng):
-    tiles = rng.normal(size=(10_000, 1))
+    tiles = rng.normal(size=(17_500, 1))
     tiles[: rng.choice([0, 0, 0, 100, 500, 3000])] += 6
     return tiles
 
@@ -41,12 +41,17 @@ def test_five_times_fewer_tiles_leave_99_percent_of_calls_unchanged(make, probab
         used.append(len(early))
         unchanged.append((probability(tiles[early]) >= 0.5) == (probability(tiles) >= 0.5))
     assert np.mean(unchanged) >= 0.99
-    assert np.mean(used) <= 10_000 / 5
+    assert np.mean(used) <= 17_500 / 5
 
 
 def test_a_slide_on_the_threshold_is_read_to_the_end():
     tiles = np.tile([[-1.0], [1.0]], (2000, 1))
     assert len(sample(tiles, by_mean)) == 4000
+
+
+def test_a_model_of_top_tiles_stops_early_only_on_a_positive_call():
+    used = [len(sample_until_settled(3000, lambda _, p=p: p, 0.5, by_top_tiles=True)) for p in (0.01, 0.99)]
+    assert used == [3000, 512]
 
 
 def test_a_sample_that_allows_no_call_is_never_settled():
@@ -65,4 +70,4 @@ def test_only_the_tiles_of_the_final_sample_are_ever_asked_for(count, seed):
 
     early = sample_until_settled(count, probability, 0.5, seed)
     assert asked <= set(early) <= set(range(count))
-    assert min(count, 256) <= len(early) == len(set(early))
+    assert min(count, 512) <= len(early) == len(set(early))

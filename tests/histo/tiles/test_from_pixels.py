@@ -218,7 +218,7 @@ def test_early_stopping_gives_the_same_calls_from_fewer_tiles(
     assert early["probability"][0] == pytest.approx(whole["probability"][0], abs=0.01)
     counts = pd.read_csv(tmp_path / "slides.tsv", sep="\t")
     assert counts["tiles_total"].tolist() == [6, 64, 64]
-    assert counts["tiles_sampled"].tolist() == [6, 32, 16]
+    assert counts["tiles_sampled"].tolist() == [6, 32 if kind == "frozen" else 64, 16]
 
 
 def test_early_stopping_lists_a_damaged_slide_and_uses_the_patients_other(work, frozen, tmp_path):
