@@ -50,8 +50,9 @@ def finish(checked: Checked, model: Path | None = None) -> Path:
     """Embed, train (or predict with `model`), explain and audit. Returns the model."""
     runner, truth, evidence = checked.runner, checked.labels, checked.evidence
     tiles = _tiles(runner.inputs)
-    if "slides" in tiles and _needs_embedding(runner):
-        tiles = {"features": runner.embed(checked.slides)}
+    if "slides" in tiles:
+        slides = checked.slides
+        tiles = {"features": runner.embed(slides)} if _needs_embedding(runner) else {"slides": slides}
     scored = (
         runner.run("predict", model=model, **tiles) if model else runner.run("train", labels=truth, **tiles)
     )
@@ -59,8 +60,8 @@ def finish(checked: Checked, model: Path | None = None) -> Path:
     pictures = None
     can_draw = "features" in tiles or runner.study.learns_from_pixels
     if can_draw and (checked.slides or "explain" in runner.study.stages):
-        features = tiles.get("features")
-        pictures = runner.run("explain", model=model, slides=checked.slides, labels=truth, features=features)
+        features, shown = tiles.get("features"), [path for path in checked.slides if path.exists()]
+        pictures = runner.run("explain", model=model, slides=shown, labels=truth, features=features)
     external_truth = truth if runner.name else None
     if truth and (evidence or runner.options("audit").get("annotations")):
         audit = runner.run(

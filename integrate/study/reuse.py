@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from labels.core.files import as_list, digest, fingerprint, read_json, signature, write_json
+from labels.core.files import as_list, digest, expand, fingerprint, read_json, signature, write_json
 from labels.core.outputs import RUN_FILE
 
 _STAMP = ".study.json"
@@ -42,6 +42,8 @@ def _described(name: str, value: Any) -> list[Any]:
 
 
 def _signature(path: Path) -> str:
+    if path.is_dir():
+        return digest([_signature(file) for file in expand(path, suffixes=[""])])
     return signature(path) if path.exists() else "a broken link"
 
 

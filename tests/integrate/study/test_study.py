@@ -171,3 +171,12 @@ def test_an_audit_that_could_not_run_stops_the_check(study):
     edit(study, 'evidence = "evidence.tsv"', "[discover]")
     with pytest.raises(InputError, match="nothing to audit against"):
         run_study(study, out=study.parent / "out", check=True)
+
+
+def test_a_broken_link_among_the_features_is_one_failed_slide(study):
+    (study.parent / "bags").mkdir()
+    (study.parent / "bags.npz").rename(study.parent / "bags/bags.npz")
+    (study.parent / "bags/lost.npy").symlink_to(study.parent / "unmounted.npy")
+    edit(study, "bags.npz", "bags")
+    edit(study.parent / "labels.tsv", "\n000\t", "\nlost\t")
+    assert run_study(study, out=study.parent / "out").failed_slides == ["lost"]
