@@ -39,7 +39,7 @@ assay = "{cohort.assay}"
 
 @dataclass(frozen=True)
 class Demo:
-    """`planted` sets what was put into each tumour that lost CDH1 by another route beside the audit's finding."""
+    """`planted` sets each tumour's planted route of losing CDH1 beside the audit's finding."""
 
     study: StudyResult
     planted: pd.DataFrame
