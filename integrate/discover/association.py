@@ -5,6 +5,8 @@ are few and most genes rarely hit, where its normal approximation gives far too 
 come from a saddlepoint approximation instead (Dey et al., Am J Hum Genet 2017).
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
@@ -73,11 +75,15 @@ def _associate(
     assessed, totals = np.broadcast_to(known @ sides, (len(values), 2)), filled @ sides
     scores = filled if binary else _percentiles(values, known)
     weight, residual = chance * (1 - chance), outcome * known - chance
-    slopes = _solve(weight, covariates, (scores * weight) @ covariates, 1e-9)
-    adjusted = scores - slopes @ covariates.T
-    score, variance = (adjusted * residual).sum(axis=1), (adjusted**2 * weight).sum(axis=1)
+    # The features less what the covariates explain of them are formed only where a tail needs them.
+    explained = _sums(scores, weight, covariates)
+    slopes = _solve(weight, covariates, explained, 1e-9)
+    intercept = covariates[:, :1]
+    score = _sums(scores, residual, intercept)[:, 0] - (slopes * (residual @ covariates)).sum(axis=1)
+    squares = explained if binary else _sums(scores**2, weight, intercept)
+    variance = np.maximum(squares[:, 0] - (slopes * explained).sum(axis=1), 0)
     if binary:
-        effects = _odds_ratios(totals, assessed, (filled * chance).sum(axis=1))
+        effects = _odds_ratios(totals, assessed, _sums(filled, chance, intercept)[:, 0])
     else:
         spread = np.maximum((residual**2).sum(axis=1), _TINY)
         effects = (score + np.array([[0], [-Z95], [Z95]]) * np.sqrt(variance)) / spread
@@ -87,8 +93,19 @@ def _associate(
         ),
         **dict(zip(["effect", "low", "high"], effects, strict=True)),
         "score": score,
-        "p_value": _p_values(score, variance, adjusted, np.broadcast_to(chance, values.shape), binary),
+        "p_value": _p_values(
+            score,
+            variance,
+            lambda rows: scores[rows] - slopes[rows] @ covariates.T,
+            np.broadcast_to(chance, values.shape),
+            binary,
+        ),
     }
+
+
+def _sums(values: np.ndarray, weight: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`(values * weight) @ columns`, without that product when one row of weights serves every feature."""
+    return values @ (weight.T * columns) if len(weight) == 1 else (values * weight) @ columns
 
 
 def _percentiles(values: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -146,15 +163,15 @@ def _odds_ratios(carriers: np.ndarray, assessed: np.ndarray, expected: np.ndarra
 
 
 def _p_values(
-    score: np.ndarray, variance: np.ndarray, adjusted: np.ndarray, chance: np.ndarray, binary: bool
+    score: np.ndarray, variance: np.ndarray, adjusted: Callable[[np.ndarray], np.ndarray], chance: np.ndarray, binary: bool
 ) -> np.ndarray:
     """Twice the tail on the observed side. A count moves in whole steps, so half a step is taken off."""
     excess = np.maximum(np.abs(score) - 0.5 * binary, 0)
-    z = np.where(variance > 1e-9, excess / np.sqrt(np.maximum(variance, 1e-9)), 0)
+    z = np.where(variance > 1e-6, excess / np.sqrt(np.maximum(variance, 1e-9)), 0)
     tail = ndtr(-z)
     if (far := z > _NORMAL_BELOW_Z).any():
         tail[far] = _saddlepoint_tail(
-            excess[far], adjusted[far] * np.sign(score[far, None]), chance[far], binary
+            excess[far], adjusted(far) * np.sign(score[far, None]), chance[far], binary
         )
     return np.clip(2 * tail, _TINY, 1)
 

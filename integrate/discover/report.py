@@ -170,9 +170,9 @@ def _draw_volcano(axes: Axes, rows: pd.DataFrame, points: np.ndarray) -> None:
     axes.axvline(0, color=plots.PALE, linewidth=1, zorder=0)
     axes.set(xlim=(-reach[0], reach[0]), ylim=(0, reach[1]))
     taken: list[np.ndarray] = []
-    for row, point in zip(
-        rows.head(max(3, min(significant.sum(), _LABELLED))).to_dict("records"), points, strict=False
-    ):
+    strongest = zip(rows.head(max(3, min(significant.sum(), _LABELLED))).to_dict("records"), points, strict=False)
+    # Where labels compete for room, a gene comes before an annotation.
+    for row, point in sorted(strongest, key=lambda pair: bool(pair[0]["source"])):
         # Labels point inwards, so two on one line can meet from anywhere.
         if all(abs(point[1] - other[1]) > 0.04 * reach[1] for other in taken):
             name = _clipped(row["feature"]) if row["source"] else name_of(row)
