@@ -104,8 +104,10 @@ class Gene:
         """The junction nearest to a position; None for a gene with one exon."""
         sign = 1 if self.strand == "+" else -1
         exons = [exon[::sign] for exon in self.exons[::sign]]
+        # Only the introns on either side of the exon at or before the position can be nearest.
+        near = self.exon_number(self._exon_at_or_before(pos))
         junctions = []
-        for intron in range(1, len(exons)):
+        for intron in range(max(near - 1, 1), min(near + 1, len(exons))):
             past_donor = sign * (pos - exons[intron - 1][1])
             past_acceptor = sign * (pos - exons[intron][0])
             junctions.append(Junction("donor", intron, past_donor - (past_donor <= 0)))

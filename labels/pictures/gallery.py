@@ -160,6 +160,7 @@ def _genome_variants(screening: Screening, inputs: Inputs, samples: Sequence[str
         tumour_sample=inputs.tumour_sample,
         known={*cohort.sheet.rows["sample_id"], *cohort.sheet.rows["patient_id"]},
         columns=inputs.mutation_column,
+        samples=ids,
     )
     stream.files = [file for file in stream.files if not _is_anothers_vcf(file, cohort, ids)]
     calls = pd.concat(

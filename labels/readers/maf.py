@@ -71,6 +71,8 @@ def read_mafs(sources: Iterable[Source], reading: Reading, alone: bool) -> Itera
         kept = []
         for chunk in progress(table.chunks(wanted), what="Mutations", unit="chunk"):
             chunk["sample_id"] = _sample_ids(table, chunk, reading.known, alone)
+            if reading.samples is not None:
+                chunk = chunk[chunk["sample_id"].isin(list(reading.samples))]
             rows = _placed(table, chunk)
             survey.add(chunk, rows)
             if reading.selection:

@@ -115,7 +115,8 @@ def read_mutations(
 class MutationStream:
     """The frame of ``read_mutations`` in chunks, with repeats left in, for whole cohorts in bounded memory.
 
-    ``counts``, ``clues`` and ``assays`` are complete once the last chunk has been taken.
+    ``counts``, ``clues`` and ``assays`` are complete once the last chunk has been taken. Given
+    ``samples``, other samples' rows of a table are passed over.
     """
 
     def __init__(
@@ -128,10 +129,11 @@ class MutationStream:
         tumour_sample: Collection[str] | None = (),
         known: Collection[str] = (),
         columns: ColumnNames = None,
+        samples: Collection[str] | None = None,
     ) -> None:
         names = column_names(columns, [*maf.REQUIRED, *maf.OPTIONAL, *maf.ANNOTATIONS], "--mutation-column")
         selection = None if genes is None else Selection.of(genes)
-        self._reading = Reading(selection, annotations, germline, as_list(tumour_sample), known, names)
+        self._reading = Reading(selection, annotations, germline, as_list(tumour_sample), known, names, samples)
         self._types = COLUMNS | (ANNOTATION_COLUMNS if annotations else {})
         self.files = [file for item in as_list(source) for file in self._files_of(item)]
 

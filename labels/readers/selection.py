@@ -59,6 +59,7 @@ class Reading:
     tumour_sample: Collection[str] = ()
     known: Collection[str] = ()
     columns: dict[str, str] = field(default_factory=dict)
+    samples: Collection[str] | None = None
     in_folders: set[Path] = field(default_factory=set)
     """Files that were not named one by one, and so may be left aside."""
 
