@@ -29,7 +29,7 @@ def read_cases(
     rows = table.read({**ID_COLUMNS, "site": "site", **columns})
     if (rows["slide_id"] != "").any():
         own = read_samples(rows.loc[rows["slide_id"] != "", list(ID_COLUMNS)])
-        sheet = _joined(own.rows, sheet.rows)
+        sheet = sheet.after(own.rows)
     patients, samples = rows["patient_id"], rows["sample_id"]
     names = samples.where(
         samples != "", patients.where(patients != "", rows["slide_id"].map(ids.slide_id_of))
@@ -49,22 +49,11 @@ def read_cases(
     rows[KEYS] = whose[KEYS]
     pairs = rows.drop_duplicates(KEYS)["sample_id"]
     table.refuse(pairs, pairs.duplicated(), "{value} is listed under two patients", "Make the ids unique.")
-    return rows.drop(columns="slide_id"), knowing(sheet, rows)
+    return rows.drop(columns="slide_id"), sheet.knowing(rows)
 
 
 def _sheet_states_site(sheet: SampleSheet, whose: pd.DataFrame) -> pd.Series:
     return whose["patient_id"].isin(sheet.rows.loc[sheet.rows["site"] != "", "patient_id"])
-
-
-def knowing(sheet: SampleSheet, cases: pd.DataFrame) -> SampleSheet:
-    """Add the samples whose patient neither the sheet nor their own id gives."""
-    pairs = cases[KEYS].drop_duplicates()
-    new = pairs[[sheet.identity(sample).patient_id != patient for patient, sample in pairs.to_numpy()]]
-    return _joined(new, sheet.rows) if len(new) else sheet
-
-
-def _joined(added: pd.DataFrame, rows: pd.DataFrame) -> SampleSheet:
-    return SampleSheet(pd.concat([added, rows], ignore_index=True)[list(rows)].fillna(""))
 
 
 def cases_of_slides(slide_ids: Iterable[str], sheet: SampleSheet) -> pd.DataFrame:

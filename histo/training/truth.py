@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from histo.training.cases import ANY_ID, KEYS, disagreeing, knowing, read_cases
+from histo.training.cases import ANY_ID, KEYS, disagreeing, read_cases
 from histo.training.labelled import POSITIVE
 from labels.core import stages
 from labels.core.errors import UsageError, listing
@@ -16,13 +16,11 @@ from labels.core.samples import SampleSheet
 from labels.core.tables import Table, open_table
 
 #: Words for a truth that was not established, which is never a negative.
-UNKNOWN = {
-    *(word.casefold() for word in MISSING),
-    "indeterminate",
-    "unknown",
-    "not_assessed",
-    "not available",
-}
+_UNKNOWN = re.compile(
+    r"#[A-Z/0]+[!?]?|indeterminate|equivocal|uncertain|unsure|inconclusive|discrepancy|pending|missing|failed|n\.?d\.?"
+    r"|not.(assessed|available|applicable|evaluated|evaluable|done|tested|performed|reported|determined)",
+    re.IGNORECASE,
+)
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _COMPARISON = re.compile(r"(>=|<=|>|<)\s*(-?\d+(?:\.\d+)?)")
 
@@ -32,7 +30,7 @@ def read_predictions(sources: Sources, sheet: SampleSheet) -> tuple[pd.DataFrame
     rows = stages.read_predictions(sources, sheet, ["baseline_probability"]).sort_values(
         KEYS, ignore_index=True
     )
-    sheet = knowing(sheet, rows)
+    sheet = sheet.knowing(rows)
     sites = [sheet.identity(sample).site for sample in rows["sample_id"]]
     rows["site"] = rows["site"].mask(rows["site"].isin(MISSING), pd.Series(sites, dtype="str"))
     rows["probability"] = rows["probability"].mask(rows["call"] == "")
@@ -56,7 +54,7 @@ def read_truth(
         table = open_table(source, [ANY_ID, column], what="table of truth")
         groups = {f"group:{name}": name for name in subgroups if table.find(name)}
         rows, sheet = read_cases(table, {"value": column, **groups}, sheet)
-        rows = rows[~rows["value"].str.casefold().str.strip("[]").isin(UNKNOWN)]
+        rows = rows.loc[[_is_known(value, [*sides[0], *sides[1]]) for value in rows["value"].tolist()]]
         positive = _is_any(table, rows["value"], sides[0])
         negative = _is_any(table, rows["value"], sides[1]) if sides[1] else ~positive
         table.refuse(
@@ -72,6 +70,12 @@ def read_truth(
     rows = rows[rows["truth"].notna()].sort_values([*KEYS, "value"])
     conflict = disagreeing(rows, "sample_id", "truth")
     return rows[~conflict].drop_duplicates("sample_id"), sheet, sorted(set(rows["sample_id"][conflict]))
+
+
+def _is_known(value: str, named: Sequence[str]) -> bool:
+    """A word such as `equivocal` counts only if an option names it."""
+    unknown = value in MISSING or value.lower() in MISSING or _UNKNOWN.fullmatch(value.strip("[]"))
+    return not unknown or (value != "" and _canonical(value) in map(_canonical, named))
 
 
 def _is_any(table: Table, values: pd.Series, wanted: Sequence[str]) -> pd.Series:

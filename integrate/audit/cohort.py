@@ -33,7 +33,7 @@ class Cohort:
 
 
 def _included(predictions: pd.DataFrame, sheet: SampleSheet, include: Any, notes: list[str]) -> pd.DataFrame:
-    kept = predictions[knowing_owners(sheet, predictions).include(predictions, include)]
+    kept = predictions[sheet.include(predictions, include)]
     if conditions := ", ".join(as_list(include)):
         notes.append(f"Limited to {conditions}: {len(kept):,} of {len(predictions):,} predictions.")
     return kept.sort_values("sample_id", ignore_index=True)
@@ -105,19 +105,7 @@ def join_by_sample(rows: pd.DataFrame, cases: pd.DataFrame, sheet: SampleSheet) 
             f"The sample_id {shared.iloc[0]} is given to several patients ({listing(patients, 3)}).\n"
             "Give each sample an id of its own, or leave the sample_id column out."
         )
-    return _with_owners(sheet, pd.concat([cases, rows])).join(rows["sample_id"].unique().tolist(), cases)
-
-
-def knowing_owners(sheet: SampleSheet, cases: pd.DataFrame) -> SampleSheet:
-    """A sheet that lists only patients must still reach the `cases` that are named by their samples."""
-    return sheet if sheet.rows.empty else _with_owners(sheet, cases)
-
-
-def _with_owners(sheet: SampleSheet, rows: pd.DataFrame) -> SampleSheet:
-    own = rows[["patient_id", "sample_id"]].drop_duplicates("sample_id")
-    unknown = [sheet.identity(name) == (name, "", "") for name in own["sample_id"].tolist()]
-    own = own[pd.Series(unknown, own.index, dtype=bool) & (own["patient_id"] != own["sample_id"])]
-    return SampleSheet(pd.concat([sheet.rows, own], ignore_index=True).fillna(""))
+    return sheet.knowing(pd.concat([cases, rows])).join(rows["sample_id"].unique().tolist(), cases)
 
 
 def _unfolded(rows: pd.DataFrame) -> pd.Series:

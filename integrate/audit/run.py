@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from integrate.audit.annotations import Annotations, read_annotations, sheet_annotations
-from integrate.audit.cohort import Cohort, knowing_owners, load_cohort
+from integrate.audit.cohort import Cohort, load_cohort
 from integrate.audit.contrasts import enrichment
 from integrate.audit.evidence import defining_mechanisms, load_evidence
 from integrate.audit.followup import next_assays, recheck_labels
@@ -67,7 +67,7 @@ def audit_predictions(
         sheet = read_samples(samples)
         cohort = load_cohort(predictions, labels, sheet, include)
         tables = read_annotations(annotations, cohort.cases, sheet, cohort.notes)
-        tables.append(sheet_annotations(cohort.cases, knowing_owners(sheet, cohort.cases)))
+        tables.append(sheet_annotations(cohort.cases, sheet))
         audit = _audit(cohort, evidence, sheet, tables)
         if folder:
             _write(audit, folder, sheet, tables, cohort.external)

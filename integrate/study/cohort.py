@@ -6,7 +6,7 @@ from pathlib import Path
 import histo
 import labels
 from integrate.audit.annotations import read_annotations
-from integrate.audit.cohort import join_by_sample, knowing_owners
+from integrate.audit.cohort import join_by_sample
 from integrate.audit.evidence import load_evidence
 from integrate.study.file import Options
 from integrate.study.runner import Runner
@@ -155,7 +155,7 @@ def _check_audit(runner: Runner, truth: list[Path], evidence: list[Path]) -> Non
     cases = read_labels(truth, sheet)
     read_annotations(options.get("annotations"), cases, sheet, remarks)
     if "evidence" in runner.inputs:
-        included = knowing_owners(sheet, cases).include(cases, options.get("include"))
+        included = sheet.include(cases, options.get("include"))
         load_evidence(evidence, cases[included], sheet, remarks)
     for line in remarks:
         note(line)
@@ -167,7 +167,7 @@ def _check_external(runner: Runner, truth: list[Path], slide_ids: list[str]) -> 
         return
     sheet = read_samples(runner.inputs.get("samples"))
     cases = read_labels(truth, sheet)
-    join = sheet.join(names, cases[knowing_owners(sheet, cases).include(cases, runner.inputs.get("include"))])
+    join = sheet.join(names, cases[sheet.include(cases, runner.inputs.get("include"))])
     note(join.summary("Slides"))
     if not join.matched:
         raise InputError(

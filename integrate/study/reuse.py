@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from labels.core.files import as_list, digest, expand, fingerprint, read_json, signature, write_json
+from labels.core.files import as_list, digest, fingerprint, read_json, signature, write_json
 from labels.core.outputs import RUN_FILE
 
 _STAMP = ".study.json"
@@ -37,14 +37,8 @@ def summary_of(folder: Path) -> dict[str, Any]:
 
 
 def _described(name: str, value: Any) -> list[Any]:
-    describe: Callable[[Any], str] = _signature if name in _TOO_LARGE_TO_HASH else fingerprint
+    describe: Callable[[Any], str] = signature if name in _TOO_LARGE_TO_HASH else fingerprint
     return [describe(item) if isinstance(item, Path | pd.DataFrame) else item for item in as_list(value)]
-
-
-def _signature(path: Path) -> str:
-    if path.is_dir():
-        return digest([_signature(file) for file in expand(path, suffixes=[""])])
-    return signature(path) if path.exists() else "a broken link"
 
 
 def _outputs(folder: Path) -> str | None:

@@ -20,6 +20,7 @@ Source: TypeAlias = "PathLike | pd.DataFrame"
 Sources: TypeAlias = "Source | Sequence[Source] | None"
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx")
+_BROKEN_LINK = "a broken link"
 _HASHED_WHOLE = 64 << 20
 _SAMPLE_COUNT, _SAMPLE_BYTES = 32, 1 << 16
 
@@ -90,6 +91,8 @@ def fingerprint(source: Source) -> str:
     path = Path(source)
     if path.is_dir():
         return digest({str(file.relative_to(path)): fingerprint(file) for file in _files_below(path)})
+    if not path.exists():
+        return _BROKEN_LINK
     status = path.stat()
     with path.open("rb") as file:
         if status.st_size <= _HASHED_WHOLE:
@@ -104,7 +107,7 @@ def fingerprint(source: Source) -> str:
 def signature(path: Path) -> str:
     """A hash of the names, sizes and times of change of a file or a folder's files. Nothing is read."""
     files = _files_below(path) if path.is_dir() else [path]
-    return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+    return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) if file.exists() else _BROKEN_LINK for file in files])
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import pandas as pd
 
@@ -106,6 +107,16 @@ class SampleSheet:
         ]
         return pd.DataFrame(rows, index=list(found), columns=list(Identity._fields), dtype="str")
 
+    def knowing(self, cases: pd.DataFrame) -> "SampleSheet":
+        """This sheet, with the samples of `cases` whose patient neither it nor their own id gives."""
+        pairs = cases[["patient_id", "sample_id"]].drop_duplicates()
+        new = pairs[[self.identity(sample).patient_id != patient for patient, sample in pairs.to_numpy()]]
+        return self.after(new) if len(new) else self
+
+    def after(self, rows: pd.DataFrame) -> "SampleSheet":
+        """A sheet of `rows`, then this one's."""
+        return SampleSheet(pd.concat([rows, self.rows], ignore_index=True)[list(self.rows)].fillna(""))
+
     def join(self, names: Iterable[str], cases: pd.DataFrame) -> Join:
         """Match ids of patients, samples or slides to `cases`, which has patient_id and sample_id.
 
@@ -118,7 +129,7 @@ class SampleSheet:
             sample = self.identity(case).sample_id or ("" if case == patient else case)
             by_sample[case] = by_sample[sample or case] = case
             by_patient[self.identity(patient).patient_id][sample] = case
-        lookalikes = {_loosely(name): name for name in [*by_patient, *by_sample]}
+        lookalikes = cache(lambda: {_loosely(name) for name in [*by_patient, *by_sample]})
         matched, unmatched = {}, {}
         for name in dict.fromkeys(names):
             patient, sample, _ = self.identity(name)
@@ -130,7 +141,7 @@ class SampleSheet:
                 matched[name] = case
             elif own:
                 unmatched[name] = OTHER_SAMPLE if sample else SEVERAL_SAMPLES
-            elif not parse_id(patient) and _loosely(patient) in lookalikes:
+            elif not parse_id(patient) and _loosely(patient) in lookalikes():
                 unmatched[name] = "differs from a known id only in case, punctuation or leading zeros"
             else:
                 unmatched[name] = NO_PATIENT
@@ -144,7 +155,7 @@ class SampleSheet:
                 f"The sample sheet has no column {name}.\nIt has {listing(self.rows.columns, 20)}."
             )
         rows = self.rows[self.rows[written] != ""]
-        identities = [self.identity(case) for case in cases["sample_id"].tolist()]
+        identities = map(self.knowing(cases).identity, cases["sample_id"].tolist())
         by_sample = _agreed(rows[rows["sample_id"] != ""], "sample_id", written)
         by_patient = _agreed(rows, "patient_id", written)
         patient_wide = _agreed(rows[rows["sample_id"] == ""], "patient_id", written)

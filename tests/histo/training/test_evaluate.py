@@ -39,6 +39,12 @@ def test_metrics_by_hand_with_an_unknown_truth_left_out(options):
     )
 
 
+@pytest.mark.parametrize("word", ["[Not Evaluated]", "Equivocal", "#DIV/0!", "not done", "N/A"])
+def test_a_truth_that_was_not_established_is_not_a_negative(word):
+    truth = TRUTH.assign(histology=[word, *TRUTH["histology"][1:]])
+    assert evaluate(truth=truth)["cases"] == 5
+
+
 def test_naming_the_negatives_leaves_the_rest_out():
     assert evaluate(negative="IDC")["auc"]["value"] == pytest.approx(5 / 6)
 
