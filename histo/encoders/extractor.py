@@ -7,12 +7,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from histo.encoders.extractor_config import (
-    CONFIG_FILE,
-    WEIGHTS_FILE,
-    ExtractorConfig,
-    read_extractor_config,
-)
+from histo.encoders.extractor_config import CONFIG_FILE, WEIGHTS_FILE, ExtractorConfig, read_extractor_config
 from histo.encoders.networks import TileNetwork, build_network
 from labels.core.errors import InputError
 

@@ -115,11 +115,7 @@ class Slide:
         return equals[0] if coarsest < 3 else equals[-1]
 
     def _resample(
-        self,
-        level: Level,
-        corner: tuple[float, float],
-        extent: tuple[float, float],
-        size: tuple[int, int],
+        self, level: Level, corner: tuple[float, float], extent: tuple[float, float], size: tuple[int, int]
     ) -> Any:
         step = level.downsample
         # A wavelet pixel sits on the first of the pixels that it stands for, not at their centre.

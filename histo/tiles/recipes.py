@@ -47,7 +47,6 @@ FROM_SCRATCH = TopK(
 RNN = Schedule(100, 3e-4, 1e-1, 32, patience=10)
 
 VALIERIS_TILES = TopK(
-    Schedule(100, 2e-5, 1e-3, 256, "adam", positive_weight=0.95, criterion="error"),
-    warm_start=False,
+    Schedule(100, 2e-5, 1e-3, 256, "adam", positive_weight=0.95, criterion="error"), warm_start=False
 )
 VALIERIS_RNN = Schedule(60, 5e-5, 1e-3, 256, "nesterov", positive_weight=0.9, criterion="error")

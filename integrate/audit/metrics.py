@@ -39,10 +39,7 @@ def audit_metrics(cases: pd.DataFrame, evidence: pd.DataFrame, rates: pd.DataFra
         "as_labelled": metrics_for(cases, labelled),
         "revised": metrics_for(cases, cases["revised_outcome"].isin(["TP", "FN"])),
         "revised_false_positives_only": metrics_for(cases, labelled | explained),
-        "counts": {
-            "as_labelled": counts,
-            "revised": counts_of(cases["revised_outcome"]),
-        },
+        "counts": {"as_labelled": counts, "revised": counts_of(cases["revised_outcome"])},
         "explained": int(explained.sum()),
         "bias": _bias(usable[lopsided & (usable["fp_found"] > 0)], counts["TN"]),
         "any_mechanism": _any_mechanism(cases, evidence[evidence["route"].isin(usable["route"][~lopsided])]),

@@ -163,7 +163,11 @@ def _odds_ratios(carriers: np.ndarray, assessed: np.ndarray, expected: np.ndarra
 
 
 def _p_values(
-    score: np.ndarray, variance: np.ndarray, adjusted: Callable[[np.ndarray], np.ndarray], chance: np.ndarray, binary: bool
+    score: np.ndarray,
+    variance: np.ndarray,
+    adjusted: Callable[[np.ndarray], np.ndarray],
+    chance: np.ndarray,
+    binary: bool,
 ) -> np.ndarray:
     """Twice the tail on the observed side. A count moves in whole steps, so half a step is taken off."""
     excess = np.maximum(np.abs(score) - 0.5 * binary, 0)

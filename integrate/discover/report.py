@@ -95,27 +95,8 @@ def _table(findings: pd.DataFrame) -> pd.DataFrame:
         effect = style.format(row["effect"], row["low"], row["high"])
         kind = row["source"] or KINDS[row["kind"]]
         sides = _side(row, "fp"), _side(row, "tn")
-        rows.append(
-            (
-                row["rank"],
-                row["feature"],
-                kind,
-                *sides,
-                effect,
-                row["p_value"],
-                row["q_value"],
-            )
-        )
-    columns = [
-        "Rank",
-        "Feature",
-        "From",
-        "False positives",
-        "True negatives",
-        "Adjusted effect",
-        "p",
-        "q",
-    ]
+        rows.append((row["rank"], row["feature"], kind, *sides, effect, row["p_value"], row["q_value"]))
+    columns = ["Rank", "Feature", "From", "False positives", "True negatives", "Adjusted effect", "p", "q"]
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -170,7 +151,9 @@ def _draw_volcano(axes: Axes, rows: pd.DataFrame, points: np.ndarray) -> None:
     axes.axvline(0, color=plots.PALE, linewidth=1, zorder=0)
     axes.set(xlim=(-reach[0], reach[0]), ylim=(0, reach[1]))
     taken: list[np.ndarray] = []
-    strongest = zip(rows.head(max(3, min(significant.sum(), _LABELLED))).to_dict("records"), points, strict=False)
+    strongest = zip(
+        rows.head(max(3, min(significant.sum(), _LABELLED))).to_dict("records"), points, strict=False
+    )
     # Where labels compete for room, a gene comes before an annotation.
     for row, point in sorted(strongest, key=lambda pair: bool(pair[0]["source"])):
         # Labels point inwards, so two on one line can meet from anywhere.

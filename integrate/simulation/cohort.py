@@ -8,13 +8,7 @@ import pandas as pd
 
 from integrate.simulation.assays import ddpcr_export, expression_table, structural_variants
 from integrate.simulation.cases import SITE_STAINS, Case, draw_cases
-from integrate.simulation.sequencing import (
-    ASSAY,
-    GENOME,
-    facets_segments,
-    germline_calls,
-    tumour_calls,
-)
+from integrate.simulation.sequencing import ASSAY, GENOME, facets_segments, germline_calls, tumour_calls
 from integrate.simulation.slides import write_slide
 
 

@@ -107,7 +107,12 @@ def fingerprint(source: Source) -> str:
 def signature(path: Path) -> str:
     """A hash of the names, sizes and times of change of a file or a folder's files. Nothing is read."""
     files = _files_below(path) if path.is_dir() else [path]
-    return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) if file.exists() else _BROKEN_LINK for file in files])
+    return digest(
+        [
+            (file.name, file.stat().st_size, file.stat().st_mtime_ns) if file.exists() else _BROKEN_LINK
+            for file in files
+        ]
+    )
 
 
 @contextmanager

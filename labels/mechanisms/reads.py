@@ -127,13 +127,7 @@ def _uncalled(
 
             seen.append(
                 Variant(
-                    sample,
-                    allele,
-                    effect.consequence,
-                    name,
-                    _event(locus, allele, seen),
-                    lof,
-                    called=False,
+                    sample, allele, effect.consequence, name, _event(locus, allele, seen), lof, called=False
                 )
             )
             yield seen[-1]

@@ -133,7 +133,9 @@ class MutationStream:
     ) -> None:
         names = column_names(columns, [*maf.REQUIRED, *maf.OPTIONAL, *maf.ANNOTATIONS], "--mutation-column")
         selection = None if genes is None else Selection.of(genes)
-        self._reading = Reading(selection, annotations, germline, as_list(tumour_sample), known, names, samples)
+        self._reading = Reading(
+            selection, annotations, germline, as_list(tumour_sample), known, names, samples
+        )
         self._types = COLUMNS | (ANNOTATION_COLUMNS if annotations else {})
         self.files = [file for item in as_list(source) for file in self._files_of(item)]
 

@@ -49,12 +49,7 @@ class _Search:
     """One batch of bounds. Arrays are channels or signatures x bounds."""
 
     def __init__(
-        self,
-        counts: Floats,
-        signatures: Floats,
-        fractions: Floats,
-        held: NDArray[np.intp],
-        effort: float,
+        self, counts: Floats, signatures: Floats, fractions: Floats, held: NDArray[np.intp], effort: float
     ) -> None:
         self.totals = counts.sum(axis=1)
         self.dtype: Any = np.float32 if effort <= _SINGLE_PRECISION_EFFORT else np.float64
