@@ -10,7 +10,7 @@ import pyarrow.csv
 import pysam
 
 from benchmarks.harness import Bench, Case, bare_read, program, python
-from labels.genes import builtin_gene
+from labels.genes import builtin_genes
 from labels.genome import AUTOSOMES, chromosome_lengths
 
 _API = (
@@ -70,7 +70,7 @@ def _calls(rng: np.random.Generator, tumour: np.ndarray, each: int) -> dict[str,
     count = len(tumour)
     planted = np.arange(count) % (10 * each) == 0
     chrom = np.where(planted, 16, rng.integers(1, 23, count))
-    exon = builtin_gene("CDH1", "GRCh37").exons[9]
+    exon = builtin_genes("GRCh37")["CDH1"].exons[9]
     start = np.where(planted, rng.integers(*exon, count), rng.integers(1, _LENGTHS[chrom - 1]))
     classes = np.where(planted, 3, rng.choice(4, count, p=list(_CLASSES.values())))
     genes = pa.array(["CDH1", *(f"GENE{n}" for n in range(1, 20_000))])

@@ -8,13 +8,13 @@ import pandas as pd
 import pysam
 
 from benchmarks.harness import Bench, Case, bare_read, program, python
-from labels.genes import builtin_gene
+from labels.genes import builtin_genes
 from labels.genome import AUTOSOMES, chromosome_lengths
 from tests.builders.screen import CDH1, write_reads
 from tests.builders.variants import write_reference
 from tests.builders.vcf import CSQ, write_records
 
-GENE = builtin_gene("CDH1", "GRCh37")
+GENE = builtin_genes("GRCh37")["CDH1"]
 LENGTHS = np.array([chromosome_lengths("GRCh37")[chrom] for chrom in AUTOSOMES])
 API = (
     "import sys, labels\n"

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from histo.embed import embed_slides
-from histo.features.store import read_features
+from tests.builders.features import read_features
 
 
 def embed(folder: Path, encoder: str, precision: str) -> dict[str, np.ndarray]:

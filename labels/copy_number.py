@@ -26,16 +26,8 @@ class CopyState:
     detail: str = "no segments"
 
 
-def state_at(profile: pd.DataFrame, chrom: str, pos: int, max_gap_bp: int = MAX_GAP_BP) -> CopyState:
-    """The state of one tumour's segments (rows of ``read_segments``) at a position."""
-    if profile.empty:
-        return CopyState()
-    rows = profile.loc[profile["chrom"] == chrom, STATE_COLUMNS]
-    return state_on_chromosome(rows.to_numpy(float), pos, max_gap_bp)
-
-
 def state_on_chromosome(rows: np.ndarray, pos: int, max_gap_bp: int = MAX_GAP_BP) -> CopyState:
-    """``state_at`` for the ``STATE_COLUMNS`` of one tumour's segments on one chromosome.
+    """The state at a position, from the ``STATE_COLUMNS`` of a tumour's segments on its chromosome.
 
     Callers bound segments by SNPs, so a position can fall between two. It takes their state when
     both agree on LOH and the gap is at most ``max_gap_bp``; otherwise LOH is unknown.

@@ -168,10 +168,6 @@ def builtin_genes(build: Build) -> dict[str, Gene]:
     }
 
 
-def builtin_gene(symbol: str, build: Build) -> Gene:
-    return builtin_genes(build)[symbol]
-
-
 def builtin_models(symbol: str) -> list[Gene]:
     """A gene's shipped model on each build; empty for any other gene."""
     return [builtin_genes(build)[symbol] for build in BUILDS if symbol in builtin_genes(build)]

@@ -7,7 +7,6 @@ trained extractor, `tile_scores` (tiles x classes, named in its attr `classes`) 
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +19,6 @@ from labels.core.files import safe_name
 from labels.core.outputs import FORMAT_VERSION, check_format
 
 CHUNK_ROWS = 32
-
-
-@dataclass(frozen=True)
-class SlideFeatures:
-    """One feature file's contents."""
-
-    features: NDArray[np.float32]
-    coords: NDArray[np.int64]
-    attrs: dict[str, Any]
-    tile_scores: NDArray[np.float32] | None
-    classes: list[str]
-    patients_seen: list[str]
 
 
 def feature_path(folder: Path, slide_id: str) -> Path:
@@ -142,20 +129,6 @@ def read_attrs(path: Path) -> dict[str, Any]:
     """A feature file's root attrs, as plain Python values."""
     with _opened(path) as file:
         return _plain_attrs(file)
-
-
-def read_features(path: Path) -> SlideFeatures:
-    """Read a whole feature file that `histo embed` wrote."""
-    with _opened(path) as file:
-        scores, seen = file.get("tile_scores"), file.get("patients_seen")
-        return SlideFeatures(
-            features=file["features"][:],
-            coords=file["coords"][:],
-            attrs=_plain_attrs(file),
-            tile_scores=None if scores is None else scores[:],
-            classes=[] if scores is None else list(scores.attrs["classes"]),
-            patients_seen=[] if seen is None else list(seen.asstr()[:]),
-        )
 
 
 def verify(path: Path) -> None:

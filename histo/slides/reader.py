@@ -1,4 +1,4 @@
-"""Open any slide and read tiles, regions and thumbnails from it."""
+"""Open any slide and read tiles and regions from it."""
 
 import logging
 import math
@@ -83,12 +83,6 @@ class Slide:
         region = np.empty((size[1], size[0], 3), np.uint8)
         self._fill(region, x, y, width, height)
         return region
-
-    def thumbnail(self, longest: int = 1024) -> Pixels:
-        """The whole slide, at most `longest` pixels a side."""
-        scale = min(1.0, longest / max(self.width, self.height))
-        size = (max(1, round(self.width * scale)), max(1, round(self.height * scale)))
-        return self.read_region(0, 0, self.width, self.height, size)
 
     def _fill(self, out: Pixels, x: float, y: float, width: float, height: float) -> None:
         rows, columns = out.shape[:2]

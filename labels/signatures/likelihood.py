@@ -40,12 +40,6 @@ def fit_fractions(counts: Floats, signatures: Floats, prior: float = _PRIOR) -> 
     return fractions
 
 
-def log_likelihood(counts: Floats, signatures: Floats, fractions: Floats) -> Floats:
-    """Each tumour's log-likelihood, up to a term that no fit changes."""
-    expected = fractions @ signatures.T
-    return (counts * np.log(np.where(counts > 0, expected, 1))).sum(axis=1)
-
-
 def cosines(counts: Floats, signatures: Floats, fractions: Floats) -> Floats:
     """Cosine between each spectrum and its fit; NaN without mutations."""
     expected = fractions @ signatures.T

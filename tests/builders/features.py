@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from histo.features.dialects import FeatureFile, read_slide
 from histo.features.store import feature_path, write_features
 
 
@@ -48,3 +49,15 @@ def write_h5(path, datasets, attrs=None):
         for name, values in (attrs or {}).items():
             file[name].attrs.update(values)
     return path
+
+
+def read_features(path):
+    """A feature file as training reads it."""
+    return read_slide(FeatureFile(path.stem, path))
+
+
+def read_scores(path):
+    """An extractor's tile scores, their classes, and the patients that it learnt from."""
+    with h5py.File(path) as file:
+        scores = file["tile_scores"]
+        return scores[:], list(scores.attrs["classes"]), list(file["patients_seen"].asstr()[:])

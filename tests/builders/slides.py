@@ -99,3 +99,9 @@ def tiny_encoder(folder, seed=0):
     weights = Path(folder, f"tiny-{seed}.safetensors")
     save_file(model.state_dict(), weights)
     return {"encoder": "test_resnet", "weights": weights}
+
+
+def thumbnail(slide, longest):
+    scale = min(1.0, longest / max(slide.width, slide.height))
+    size = (round(slide.width * scale), round(slide.height * scale))
+    return slide.read_region(0, 0, slide.width, slide.height, size)

@@ -7,7 +7,7 @@ import random
 from dataclasses import dataclass, replace
 from functools import cache
 
-from labels.genes import Gene, builtin_gene
+from labels.genes import Gene, builtin_genes
 
 CODONS = ("CAA", "GCT", "TGG", "AAC", "GAT")  # Q A W N D
 FLANK = 2000
@@ -71,7 +71,7 @@ class Locus:
     """Makes variants of one gene on one build."""
 
     def __init__(self, gene: str | Gene = "CDH1", build: str = "GRCh37"):
-        self.gene = builtin_gene(gene, build) if isinstance(gene, str) else gene
+        self.gene = builtin_genes(build)[gene] if isinstance(gene, str) else gene
         self.step = 1 if self.gene.strand == "+" else -1
 
     def bases(self, start, end):

@@ -10,7 +10,7 @@ from labels.annotate import Annotator, translate
 from labels.clonality import estimate_clonality
 from labels.copy_number import CopyState
 from labels.core.errors import InputError
-from labels.genes import builtin_gene, builtin_genes
+from labels.genes import builtin_genes
 from labels.genome import BUILDS, canonical_chrom, parse_build
 from labels.readers.fasta import Reference
 from tests.builders import lrg
@@ -74,7 +74,7 @@ def test_coding_positions_count_along_the_transcript(strand, number):
 
 
 def test_places_in_cdh1_match_their_published_names():
-    gene = builtin_gene("CDH1", "GRCh37")
+    gene = builtin_genes("GRCh37")["CDH1"]
     assert [gene.cdna(p) for p in (68846166, 68847403, 68772198, 68771318, 68867403)] == [
         *("1137", "1320+5", "49-2", "-1", "*1")
     ]
@@ -89,7 +89,7 @@ def test_shipped_models_are_the_lrg_records_and_agree_with_gencode(shared_data, 
     records = lrg.records(shared_data, build)
     assert {record.symbol for record in records} == builtin_genes(build).keys()
     for record in records:
-        gene = builtin_gene(record.symbol, build)
+        gene = builtin_genes(build)[record.symbol]
         assert (list(gene.exons), (gene.cds_start, gene.cds_end)) == (record.exons, record.cds)
         row = gencode[gencode["#NAME"] == gene.symbol].iloc[0]
         ends = {int(end) for end in row["EXON_END"].strip(",").split(",")}
@@ -100,7 +100,7 @@ def test_shipped_models_are_the_lrg_records_and_agree_with_gencode(shared_data, 
 def test_shipped_models_spell_the_lrg_proteins(shared_data, tmp_path):
     for record in lrg.records(shared_data, "GRCh37"):
         (tmp_path / "locus.fa").write_text(record.fasta())
-        reference, gene = Reference(tmp_path / "locus.fa"), builtin_gene(record.symbol, "GRCh37")
+        reference, gene = Reference(tmp_path / "locus.fa"), builtin_genes("GRCh37")[record.symbol]
         bases = "".join(reference.fetch(gene.chrom, *exon) for exon in gene.coding_exons)
         protein = translate(on_plus_strand(gene, bases))
         # The reference genome has its own allele at one polymorphism in each of BRCA2 and PMS2.
@@ -120,7 +120,7 @@ def test_classes_agree_with_mc3_and_names_with_msk_impact(shared_data):
 def test_a_gzipped_locus_fasta_serves_as_the_reference(shared_data, build, pos):
     reference = Reference(shared_data / f"genomics/reference/CDH1_locus.{build}.fa.gz")
     assert [clue.build for clue in reference.clues] == [build]
-    assert Annotator(builtin_gene("CDH1", build), reference)(pos, "G", "A")[:2] == (
+    assert Annotator(builtin_genes(build)["CDH1"], reference)(pos, "G", "A")[:2] == (
         "splice_region",
         "c.1137G>A",
     )

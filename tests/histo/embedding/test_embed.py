@@ -14,10 +14,11 @@ from histo.embedding.settings import options_from_attrs
 from histo.encoders.extractor import Extractor, save_extractor
 from histo.encoders.extractor_config import ExtractorConfig
 from histo.encoders.networks import build_network
-from histo.features.store import read_attrs, read_features
+from histo.features.store import read_attrs
 from histo.jobs import Slurm
 from histo.slides.reader import Slide
 from labels.core.errors import InputError, UsageError
+from tests.builders.features import read_features, read_scores
 from tests.builders.slides import damage_tile, glass, section, tissue, write_regions, write_slide
 
 
@@ -184,8 +185,9 @@ def test_a_trained_extractor_adds_its_scores_and_sets_the_resolution(slides, tin
     with Slide(slides / "c.svs") as slide, torch.no_grad():
         embedding, logits = extractor(torch.from_numpy(slide.read_tiles(stored.coords, 448)))
     np.testing.assert_allclose(stored.features, embedding, atol=1e-4)
-    np.testing.assert_allclose(stored.tile_scores, logits.sigmoid(), atol=1e-4)
-    assert (stored.features.shape[1], stored.classes, stored.patients_seen) == (512, config.classes, ["007"])
+    scores, classes, seen = read_scores(tmp_path / "out/c.h5")
+    np.testing.assert_allclose(scores, logits.sigmoid(), atol=1e-4)
+    assert (stored.features.shape[1], classes, seen) == (512, config.classes, ["007"])
 
 
 def test_other_peoples_files_are_never_overwritten(slides, tiny, tmp_path):

@@ -10,9 +10,9 @@ import pytest
 import tifffile
 
 from histo.embed import embed_slides
-from histo.features.store import read_features
 from labels.core.errors import UsageError
 from labels.core.outputs import locked
+from tests.builders.features import read_features
 from tests.builders.slides import glass, reduced, tissue, write_slide
 
 

@@ -8,13 +8,13 @@ from PIL import Image
 
 from histo.explain import report, work
 from histo.explain.run import explain_model
-from histo.features.store import feature_path, read_features
+from histo.features.store import feature_path
 from histo.predict import predict_cases
 from histo.train import train_model
 from histo.training.model import load_model
 from labels.core.errors import InputError, UsageError
 from tests.builders.explained import MARKUP, PATIENT_MARKUP, SIDE, colour_features, planted_section
-from tests.builders.features import simulate_bags, write_h5, write_npz
+from tests.builders.features import read_features, simulate_bags, write_h5, write_npz
 from tests.builders.slides import damage_tile, tiny_encoder, write_slide
 
 

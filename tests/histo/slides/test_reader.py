@@ -15,7 +15,7 @@ from histo.slides.pyramid import Level
 from histo.slides.reader import Slide
 from histo.slides.scanners import ScannerPyramid
 from labels.core.errors import InputError
-from tests.builders.slides import damage_tile, reduced, section, tissue, write_slide
+from tests.builders.slides import damage_tile, reduced, section, thumbnail, tissue, write_slide
 
 PICTURE = tissue(700, 600)
 
@@ -29,7 +29,7 @@ def usual_tile(path, x, y, size):
 
 def whole(path):
     with Slide(path) as slide:
-        return slide.thumbnail(10_000), slide.mpp
+        return thumbnail(slide, 10_000), slide.mpp
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_lossless_pyramids_give_back_their_pixels_resolution_and_levels(tmp_path
     assert mpp == pytest.approx(0.25)
     damage_tile(path, 0)  # a low-power view must not touch full resolution
     with Slide(path) as slide:
-        assert np.array_equal(slide.thumbnail(175), reduced(PICTURE, 4))
+        assert np.array_equal(thumbnail(slide, 175), reduced(PICTURE, 4))
 
 
 @pytest.mark.parametrize("options", [{}, {"compression": "lzw", "rowsperstrip": 7}, {"byteorder": ">"}])

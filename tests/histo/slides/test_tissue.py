@@ -8,7 +8,7 @@ from histo.slides.reader import Slide
 from histo.slides.stains import normalise_stain
 from histo.slides.tissue import find_tissue_and_pen, glass_colour, otsu_threshold, passes_at_full_size
 from labels.core.errors import InputError
-from tests.builders.slides import GLASS, glass, section, tissue, write_slide
+from tests.builders.slides import GLASS, glass, section, thumbnail, tissue, write_slide
 
 
 def cells_of(tmp_path, pixels):
@@ -81,7 +81,7 @@ def test_macenko_brings_two_stainings_together_and_leaves_glass_alone():
 
 def overview(shared_data, name):
     with Slide(shared_data / "histology/artefacts" / name) as slide:
-        return slide.thumbnail(3510)
+        return thumbnail(slide, 3510)
 
 
 @pytest.mark.parametrize(("colour", "least_precision"), [("black", 0.99), ("green", 0.7)])

@@ -9,7 +9,6 @@ from sklearn.metrics import roc_auc_score
 from histo import early_stop, sampling
 from histo.embed import embed_slides
 from histo.encoders.extractor import load_extractor
-from histo.features.store import read_features
 from histo.predict import predict_cases
 from histo.slides.finding import find_slides
 from histo.tiles import epochs, topk
@@ -20,6 +19,7 @@ from histo.tiles.scorers import PixelScorer
 from histo.train import train_model
 from histo.training.model import load_model
 from labels.core.errors import InputError, UsageError
+from tests.builders.features import read_features, read_scores
 from tests.builders.slides import damage_tile, tiny_encoder, tissue, write_slide
 
 TILE = 224
@@ -118,11 +118,12 @@ def test_the_valieris_protocol_splits_70_30_and_trains_the_whole_network(work, t
 def test_embed_stores_an_extractors_scores_and_patients(work, extractor):
     embed_slides(work / "large", out=work / "scored", encoder=work / "extractor")
     stored = read_features(work / "scored" / "tumour.h5")
-    assert (stored.features.shape, stored.classes, stored.patients_seen) == ((64, 512), ["invasive"], NAMES)
-    assert roc_auc_score(np.arange(64) % 2 == 0, stored.tile_scores[:, 0]) == 1
+    scores, classes, seen = read_scores(work / "scored" / "tumour.h5")
+    assert (stored.features.shape, classes, seen) == ((64, 512), ["invasive"], NAMES)
+    assert roc_auc_score(np.arange(64) % 2 == 0, scores[:, 0]) == 1
     tuned = extractor.slides.query("role == 'tune'").iloc[-1]
     embed_slides(work / "slides" / f"{tuned['slide_id']}.svs", out=work / "one", encoder=work / "extractor")
-    top = read_features(work / "one" / f"{tuned['slide_id']}.h5").tile_scores.max()
+    top = read_scores(work / "one" / f"{tuned['slide_id']}.h5")[0].max()
     assert top == pytest.approx(tuned["invasive_score"], abs=0.03)
 
 
