@@ -8,6 +8,8 @@ from scipy.special import logit
 FIRST_LOOK = 512
 # A lesion on 0.5% of the tissue is missed by this many random tiles in fewer than 1% of slides.
 FEWEST_FOR_NEGATIVE = 1024
+# Doubling would overshoot the sample that is needed by half, on average.
+GROWTH = 2**0.5
 SPLITS = 8
 STANDARD_ERRORS = 3.0
 
@@ -17,7 +19,7 @@ Probability = Callable[[np.ndarray], float]
 def sample_until_settled(
     n_tiles: int, probability: Probability, threshold: float, seed: int = 0, *, by_top_tiles: bool = False
 ) -> np.ndarray:
-    """Double a random sample until its call is settled or no tile is left, and give its tile numbers.
+    """Grow a random sample until its call is settled or no tile is left, and give its tile numbers.
 
     `probability` scores the tiles with some ascending numbers. It gives NaN when they allow no call (a
     tumour filter kept none), which never counts as settled. A model that calls `by_top_tiles` can be
@@ -30,7 +32,7 @@ def sample_until_settled(
         may_stop = size >= fewest_for_negative or probability(np.sort(order[:size])) >= threshold
         if may_stop and _is_settled(order[:size], n_tiles, probability, threshold, rng):
             break
-        size *= 2
+        size = round(size * GROWTH)
     return np.sort(order[:size])
 
 
