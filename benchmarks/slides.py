@@ -1,7 +1,7 @@
 """`histo embed` against the usual loop and LazySlide, and reading alone against OpenSlide with PIL.
 
-GENOSLIDE_LAZYSLIDE names the Python of an environment that has LazySlide. The 40x JPEG slide has over
-3,000 tiles; the slower comparisons use about 500 unless GENOSLIDE_BENCH_FULL is set.
+GENOSLIDE_LAZYSLIDE names the Python of an environment that has LazySlide. Slides have over 3,000 tiles, but
+the runs held to AVX2 use about 500 unless GENOSLIDE_BENCH_FULL is set.
 """
 
 import os
@@ -61,18 +61,18 @@ def cases(bench: Bench) -> Iterator[Case]:
 
     int8 = ("--precision", "int8")
     yield embed("40x JPEG", False, target, api=True)
-    yield embed("40x JPEG", True, target, api=True)
+    yield embed("40x JPEG", True, target)
     yield embed("40x JPEG", True, 2.5, *int8, suffix=", int8")
-    yield embed("40x JPEG 2000", full, target)
-    yield embed("20x JPEG", full, target)
+    yield embed("40x JPEG 2000", True, target)
+    yield embed("20x JPEG", True, target)
     yield embed("40x JPEG", full, 1.45, suffix=", held to AVX2", env=OFFLINE | AVX2)
     yield embed("40x JPEG", full, 2.5, *int8, suffix=", int8, held to AVX2", env=OFFLINE | AVX2)
     if lazyslide := os.environ.get("GENOSLIDE_LAZYSLIDE"):
         for kind in KINDS if full else ["40x JPEG"]:
-            ours = embed(kind, full, 2)
+            ours = embed(kind, True, 2)
             peer = [lazyslide, PEERS, "lazyslide", ours.cli[2], peer_out]
             yield Case(f"{ours.name}, beside LazySlide", ours.cli, None, peer, "LazySlide", 2, env=OFFLINE)
     for kind in KINDS:
-        slide, tiles, name = _prepare(bench, kind, full or kind != "40x JPEG 2000")
+        slide, tiles, name = _prepare(bench, kind, True)
         ours, peer = ([sys.executable, PEERS, how, slide, tiles] for how in ("read", "read-pil"))
         yield Case(f"reading alone, {name}", None, ours, peer, "OpenSlide + PIL", 4)

@@ -81,7 +81,8 @@ def _associate(
     intercept = covariates[:, :1]
     score = _sums(scores, residual, intercept)[:, 0] - (slopes * (residual @ covariates)).sum(axis=1)
     squares = explained if binary else _sums(scores**2, weight, intercept)
-    variance = np.maximum(squares[:, 0] - (slopes * explained).sum(axis=1), 0)
+    variance = squares[:, 0] - (slopes * explained).sum(axis=1)
+    variance[variance < 1e-9 * squares[:, 0]] = 0  # what rounding leaves of a constant feature
     if binary:
         effects = _odds_ratios(totals, assessed, _sums(filled, chance, intercept)[:, 0])
     else:
@@ -171,7 +172,7 @@ def _p_values(
 ) -> np.ndarray:
     """Twice the tail on the observed side. A count moves in whole steps, so half a step is taken off."""
     excess = np.maximum(np.abs(score) - 0.5 * binary, 0)
-    z = np.where(variance > 1e-6, excess / np.sqrt(np.maximum(variance, 1e-9)), 0)
+    z = np.where(variance > 1e-9, excess / np.sqrt(np.maximum(variance, 1e-9)), 0)
     tail = ndtr(-z)
     if (far := z > _NORMAL_BELOW_Z).any():
         tail[far] = _saddlepoint_tail(
