@@ -16,7 +16,13 @@ COLUMNS = ("Job", "Command", "Python", "Peak", "Against", "Its time", "Its peak"
 
 
 def _ratio(speed_up: float) -> str:
-    return f"{speed_up:.1f}x faster" if speed_up >= 1 else f"{1 / speed_up:.1f}x its time"
+    return (
+        f"{speed_up:,.{int(speed_up < 100)}f}x faster" if speed_up >= 1 else f"{1 / speed_up:.1f}x its time"
+    )
+
+
+def _target(speed_up: float) -> str:
+    return f"{speed_up:g}x faster" if speed_up >= 1 else f"within {1 / speed_up:g}x"
 
 
 def _row(case: Case, cli: Timing | None, api: Timing | None, peer: Timing) -> tuple[list[str], bool]:
@@ -27,7 +33,10 @@ def _row(case: Case, cli: Timing | None, api: Timing | None, peer: Timing) -> tu
     cells = [case.name, *(f"{timing.seconds:.2f} s" if timing else "" for timing in (cli, api))]
     cells += [f"{max(timing.peak_mb for timing in ours):,.0f} MB", case.peer_name]
     cells += [f"{peer_seconds:.2f} s", f"{peer.peak_mb:,.0f} MB", _ratio(speed_up)]
-    return [*cells, "" if case.target is None else _ratio(case.target) + ("" if met else ", **missed**")], met
+    return [
+        *cells,
+        "" if case.target is None else _target(case.target) + ("" if met else ", **missed**"),
+    ], met
 
 
 @click.command()

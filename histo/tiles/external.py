@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
+import scipy  # Its `spatial` loads on first use, which most runs never reach.
 
 from labels.core import ids
 from labels.core.errors import InputError
@@ -80,7 +80,7 @@ def _read(table: Table, source: Source) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def _at_corners(rows: pd.DataFrame, coords: np.ndarray) -> np.ndarray:
     # A pixel of slack allows for the other tool's rounding.
-    distances, nearest = KDTree(rows[["x", "y"]]).query(coords, p=np.inf)
+    distances, nearest = scipy.spatial.KDTree(rows[["x", "y"]]).query(coords, p=np.inf)
     return np.where(distances <= 1, rows["score"].to_numpy()[nearest], np.nan)
 
 
@@ -88,9 +88,9 @@ def _under_centres(rows: pd.DataFrame, coords: np.ndarray, tile_size: float | No
     """Each tile takes the score of the other tool's tile that holds its centre."""
     if tile_size is None:
         # Without a recorded size, neighbouring tiles touch.
-        gaps = KDTree(coords).query(coords, k=2, p=np.inf)[0][:, 1]
+        gaps = scipy.spatial.KDTree(coords).query(coords, k=2, p=np.inf)[0][:, 1]
         tile_size = float(np.median(gaps)) if len(coords) > 1 else 0.0
     halves = rows["width"].to_numpy() / 2
     centres = rows[["x", "y"]].to_numpy() + halves[:, None]
-    distances, nearest = KDTree(centres).query(coords + tile_size / 2, p=np.inf)
+    distances, nearest = scipy.spatial.KDTree(centres).query(coords + tile_size / 2, p=np.inf)
     return np.where(distances <= halves[nearest], rows["score"].to_numpy()[nearest], np.nan)

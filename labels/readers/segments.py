@@ -203,7 +203,11 @@ def _sorted_without_repeats(table: pd.DataFrame) -> pd.DataFrame:
     """Two files may share a tumour's genome between them, but not each give a profile of it."""
     keys = [pd.factorize(table[name], sort=True)[0] for name in ("sample_id", "chrom", "source")]
     numbers = table[["start", "end", "total_cn", "minor_cn"]].fillna(-1).to_numpy()
-    order = np.lexsort((*numbers.T[::-1], keys[1], keys[0]))
+    # One key sorts several times faster than six, which are needed only where segments share a start.
+    place = ((keys[0] * (keys[1].max(initial=0) + 1) + keys[1]) << 32) + numbers[:, 0].astype(np.int64)
+    order = place.argsort(kind="stable")
+    if (np.diff(place[order]) == 0).any():
+        order = np.lexsort((*numbers.T[:0:-1], place))
     sample, chrom, source, numbers = (values[order] for values in (*keys, numbers))
     follows = (sample[1:] == sample[:-1]) & (chrom[1:] == chrom[:-1])
     repeat = follows & (numbers[1:] == numbers[:-1]).all(axis=1)
