@@ -26,13 +26,14 @@ def sample_until_settled(
     turned by a few tiles yet unread, so only its positive calls settle early.
     """
     rng = np.random.default_rng(seed)
-    order, size = rng.permutation(n_tiles), FIRST_LOOK
+    order, size, looks = rng.permutation(n_tiles), FIRST_LOOK, 0
     fewest_for_negative = n_tiles if by_top_tiles else FEWEST_FOR_NEGATIVE
     while size < n_tiles:
         may_stop = size >= fewest_for_negative or probability(np.sort(order[:size])) >= threshold
         if may_stop and _is_settled(order[:size], n_tiles, probability, threshold, rng):
             break
-        size = round(size * GROWTH)
+        looks += 1
+        size = round(FIRST_LOOK * GROWTH**looks)
     return np.sort(order[:size])
 
 

@@ -233,21 +233,22 @@ def test_early_stopping_lists_a_damaged_slide_and_uses_the_patients_other(work, 
 
 
 def test_early_stopping_resumes_without_embedding_again(work, frozen, small_samples, tmp_path, monkeypatch):
-    encode, embedded = early_stop._Frozen.encode, []
+    encode, embedded, interruptions = early_stop._Frozen.encode, [], [KeyboardInterrupt]
 
     def interrupted_once(self, tiles, fold):
+        if sum(embedded) == uninterrupted["tiles"][0] and interruptions:
+            raise interruptions.pop()
         embedded.append(len(tiles))
-        if len(embedded) == 3:
-            raise KeyboardInterrupt
         return encode(self, tiles, fold)
 
     options = {"slides": work / "large", "early_stop": True}
-    expected = predict_cases(frozen.folder, **options).predictions
+    uninterrupted = predict_cases(frozen.folder, **options).predictions
     monkeypatch.setattr(early_stop._Frozen, "encode", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         predict_cases(frozen.folder, out=tmp_path, **options)
-    pd.testing.assert_frame_equal(predict_cases(frozen.folder, out=tmp_path, **options).predictions, expected)
-    assert len(embedded) == 4
+    resumed = predict_cases(frozen.folder, out=tmp_path, **options).predictions
+    pd.testing.assert_frame_equal(resumed, uninterrupted)
+    assert sum(embedded) == resumed["tiles"].sum()
 
 
 def test_early_stopping_reads_all_of_a_slide_before_saying_it_has_no_invasive_tile(
