@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, vstack
 
 from integrate.audit.saved import read_cases
 from integrate.discover.families import Family, lesion_families
@@ -35,9 +36,8 @@ def _planted(family: Family, is_fp: pd.Series, carriers: int, random: np.random.
     side = is_fp[family.burdens.index].to_numpy()
     hit = ~side & (random.random(len(side)) < 0.01)
     hit[random.choice(np.flatnonzero(side), carriers, replace=False)] = True
-    return replace(
-        family, features=family.features.append(pd.Index(["planted"])), values=np.vstack([family.values, hit])
-    )
+    values = vstack([family.values, csr_array(hit[None], dtype=float)])
+    return replace(family, features=family.features.append(pd.Index(["planted"])), values=values)
 
 
 def main(cases: str, mutations: str, segments: str) -> None:

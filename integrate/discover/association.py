@@ -6,14 +6,21 @@ come from a saddlepoint approximation instead (Dey et al., Am J Hum Genet 2017).
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.special import expit, ndtr
 
 from labels.core.stats import Z95
 
+Features: TypeAlias = np.ndarray | csr_array
+"""A row a feature and a column a tumour. Sparse ones are binary, and measured in every tumour."""
+
 _BLOCK_CELLS = 250_000
+# Only the few rows with a far tail are ever filled in.
+_SPARSE_BLOCK_CELLS = 8 * _BLOCK_CELLS
 _NORMAL_BELOW_Z = 2
 _RIDGE, _ITERATIONS = 0.1, 60
 _TINY = 1e-300
@@ -30,20 +37,16 @@ def design(burdens: pd.DataFrame) -> np.ndarray:
     return np.c_[np.ones(len(counts)), (columns - columns.mean(axis=0)) / columns.std(axis=0)]
 
 
-def associate(
-    features: np.ndarray, outcome: np.ndarray, covariates: np.ndarray, binary: bool
-) -> pd.DataFrame:
-    """A row for each row of `features`, which has a column a tumour and NaN where one was not measured.
+def associate(features: Features, outcome: np.ndarray, covariates: np.ndarray, binary: bool) -> pd.DataFrame:
+    """A row for each row of `features`, which has NaN where a tumour was not measured.
 
     `effect` is an odds ratio for binary features. Others are ranked, and it is a shift in percentiles.
     """
-    step = max(1, _BLOCK_CELLS // len(outcome))
+    step = max(1, (_SPARSE_BLOCK_CELLS if isinstance(features, csr_array) else _BLOCK_CELLS) // len(outcome))
     complete = _null_model(np.ones((1, len(outcome)), dtype=bool), outcome, covariates)
     blocks = [
-        _associate(
-            np.array(features[first : first + step], float, order="C"), outcome, covariates, complete, binary
-        )
-        for first in range(0, len(features), step)
+        _associate(features[first : first + step], outcome, covariates, complete, binary)
+        for first in range(0, features.shape[0], step)
     ]
     return pd.DataFrame({name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]})
 
@@ -61,9 +64,13 @@ def q_values(p_values: np.ndarray, least_p: np.ndarray) -> np.ndarray:
 
 
 def _associate(
-    values: np.ndarray, outcome: np.ndarray, covariates: np.ndarray, complete: np.ndarray, binary: bool
+    values: Features, outcome: np.ndarray, covariates: np.ndarray, complete: np.ndarray, binary: bool
 ) -> dict[str, np.ndarray]:
-    known = ~np.isnan(values)
+    if isinstance(values, csr_array):
+        known = np.ones((1, len(outcome)), dtype=bool)
+    else:
+        values = np.array(values, float, order="C")
+        known = ~np.isnan(values)
     sides = np.c_[outcome, ~outcome].astype(float)
     if known.all():
         known, chance, filled = known[:1], complete, values
@@ -72,7 +79,7 @@ def _associate(
             np.packbits(known, axis=1), axis=0, return_index=True, return_inverse=True
         )
         chance, filled = _null_model(known[first], outcome, covariates)[pattern], np.nan_to_num(values)
-    assessed, totals = np.broadcast_to(known @ sides, (len(values), 2)), filled @ sides
+    assessed, totals = np.broadcast_to(known @ sides, (values.shape[0], 2)), filled @ sides
     scores = filled if binary else _percentiles(values, known)
     weight, residual = chance * (1 - chance), outcome * known - chance
     # The features less what the covariates explain of them are formed only where a tail needs them.
@@ -104,7 +111,7 @@ def _associate(
     }
 
 
-def _sums(values: np.ndarray, weight: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _sums(values: Features, weight: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """`(values * weight) @ columns`, without that product when one row of weights serves every feature."""
     return values @ (weight.T * columns) if len(weight) == 1 else (values * weight) @ columns
 
@@ -190,8 +197,9 @@ def _saddlepoint_tail(
     tilt, low, high = np.zeros(len(excess)), np.zeros(len(excess)), np.full(len(excess), np.inf)
     for _ in range(_ITERATIONS):
         tilted = expit(log_odds + tilt[:, None] * weights)
-        gap = target - (weights * tilted).sum(axis=1)
-        curvature = np.maximum((weights**2 * tilted * (1 - tilted)).sum(axis=1), _TINY)
+        weighted = weights * tilted
+        gap = target - weighted.sum(axis=1)
+        curvature = np.maximum(np.vecdot(weighted, weights - weighted), _TINY)
         if (settled := np.abs(gap) < 1e-6 * excess).all():
             break
         # Newton's step, unless it leaves the interval known to hold the answer.

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from integrate.audit.annotations import Annotations
 from integrate.audit.wording import finding
+from integrate.discover.association import Features
 from labels import Lesions
 
 # Each kind of lesion, with the inputs that a tumour needs to be assessed for it.
@@ -27,7 +29,7 @@ class Family:
     kind: str
     source: str
     features: pd.Index
-    values: np.ndarray
+    values: Features
     burdens: pd.DataFrame
     counted: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """For each burden, the (sample_id, gene) hits that are part of it."""
@@ -53,8 +55,7 @@ def lesion_families(lesions: Lesions, tumours: pd.Index, min_carriers: int) -> I
             assessed = assessed.intersection(lesions.burden[source].index)
         column = assessed.get_indexer(pd.Index(lesions.hits[kind]["sample_id"]))
         row, genes = pd.factorize(lesions.hits[kind]["gene"][column >= 0], sort=True)
-        values = np.zeros((len(genes), len(assessed)), dtype=bool)
-        values[row, column[column >= 0]] = True
+        values = csr_array((np.ones(len(row)), (row, column[column >= 0])), (len(genes), len(assessed)))
         common = np.bincount(row, minlength=len(genes)) >= min_carriers
         counted = {source: lesions.hits[_COUNTED[source]] for source in needs}
         yield Family(kind, "", genes[common], values[common], _burdens(lesions, assessed, needs), counted)

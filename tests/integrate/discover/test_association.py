@@ -4,6 +4,7 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from scipy.stats import false_discovery_control, hypergeom, mannwhitneyu
 
 from integrate.discover.association import associate, design, q_values
@@ -21,6 +22,15 @@ def test_without_covariates_rare_features_get_the_exact_tests_p_value(in_fp, in_
     """For 3 carriers, all false positives, the normal approximation says 4e-14 and the truth is 2e-4."""
     exact = 2 * hypergeom.sf(in_fp - 1, 1000, 50, in_fp + in_tn)
     assert 0.7 < associate(carried(in_fp, in_tn), OUTCOME, INTERCEPT, True)["p_value"][0] / exact < 1.4
+
+
+def test_sparse_features_give_what_dense_ones_do_across_blocks():
+    random = np.random.default_rng(0)
+    hits = (random.random((2500, 1000)) < random.uniform(0.003, 0.1, (2500, 1))).astype(float)
+    covariates = design(pd.DataFrame({"burden": hits.sum(axis=0)}))
+    dense, sparse = (associate(values, OUTCOME, covariates, True) for values in (hits, csr_array(hits)))
+    assert (dense["p_value"] < 0.01).any()
+    pd.testing.assert_frame_equal(sparse, dense, rtol=1e-5)
 
 
 def test_a_common_features_odds_ratio_is_the_tables():
