@@ -13,6 +13,7 @@ from labels.core.errors import UsageError, listing
 from labels.core.files import as_list
 from labels.core.ids import is_tcga_normal
 from labels.core.samples import Join, SampleSheet, read_samples
+from labels.coverage import Coverage, find_coverage, tumour_panels
 from labels.genes import Gene, builtin_models
 from labels.genome import Assay, Build, other_build
 from labels.inputs import Inputs
@@ -42,9 +43,8 @@ class Cohort:
     (shared by records of one event), ref_mismatch, total_cn, minor_cn, cell_fraction, loh (True, False
     or None), cn_detail, and the fields of ``Clonality``.
 
-    ``segments`` is the table of ``read_segments``. ``genes`` lacks a gene that has no model. ``uncovered``
-    says, for each gene that the assay is not known to cover, why. ``ids`` maps, for each kind of input,
-    its ids to sample ids.
+    ``segments`` is the table of ``read_segments``. ``genes`` lacks a gene that has no model. ``ids`` maps,
+    for each kind of input, its ids to sample ids.
     """
 
     samples: pd.DataFrame
@@ -56,7 +56,7 @@ class Cohort:
     sheet: SampleSheet
     panel: Panel | None
     reference: Reference | None
-    uncovered: dict[str, str]
+    coverage: Coverage
     ids: dict[str, dict[str, str]]
     joins: dict[str, Join]
     facts: dict[str, object]
@@ -67,9 +67,6 @@ class Cohort:
     def profile(self, sample_id: str) -> pd.DataFrame:
         """One tumour's segments; empty if it has none."""
         return self.segments.iloc[self._profiles.get(sample_id, np.empty(0, dtype=int))]
-
-    def covered(self, symbol: str) -> bool:
-        return symbol not in self.uncovered
 
     @cached_property
     def _profiles(self) -> dict[object, np.ndarray]:
@@ -132,19 +129,22 @@ def load_cohort(
     variants = variants.join(
         hits.copy_number_columns(variants, profiles, purity, settings.max_segment_gap_bp)
     )
-    uncovered = _uncovered(settings, genes, variants, somatic, assay, panel)
+    named = _panels(samples, sheet, somatic, inputs.assay)
+    coverage = find_coverage(
+        named, variants, settings, genes, assay=assay, targets=panel, listed=somatic.panels.genes
+    )
     facts: dict[str, object] = {
         "genome": f"{build} ({why})" if build_known else "not needed, as no input has positions",
         "assay": assay or "not stated",
     }
-    notes, warnings = _remarks(samples, variants, somatic, joined.joins, uncovered)
+    notes, warnings = _remarks(samples, variants, somatic, joined.joins, coverage)
     if len(strays := calls.loc[on_other_build(calls, build), "sample_id"]):
         warnings.append(
             f"{len(strays):,} coding variant(s) lie in an exon on {other_build(build)} but not on {build} "
             f"({listing(strays.unique(), 3)}). Check the build of those tumours."
         )
     return Cohort(
-        *(samples, variants, profiles, genes, build, assay, sheet, panel, reference, uncovered),
+        *(samples, variants, profiles, genes, build, assay, sheet, panel, reference, coverage),
         *(joined.ids, joined.joins, facts, notes, warnings, build_known),
     )
 
@@ -220,27 +220,12 @@ def _gene_variants(
     return variants
 
 
-def _uncovered(
-    settings: GeneSettings,
-    genes: dict[str, Gene],
-    variants: pd.DataFrame,
-    mutations: Mutations,
-    assay: Assay | None,
-    panel: Panel | None,
-) -> dict[str, str]:
-    """Without a BED file, a panel is known to cover a gene with a call, and MSK-IMPACT the built-in genes."""
-    impact = "MSK-IMPACT" in mutations.assays.get("panel", "")
-    known = {*variants["gene"], *(symbol for symbol in settings.genes if impact and builtin_models(symbol))}
-    uncovered = {}
-    for symbol in settings.genes:
-        if panel and (gene := genes.get(symbol)):
-            covered = sum(panel.covered_bases(gene.chrom, *exon) for exon in gene.coding_exons)
-            share = covered / sum(high - low + 1 for low, high in gene.coding_exons)
-            if share < settings.min_panel_coverage:
-                uncovered[symbol] = f"the panel covers {share:.0%} of the coding sequence of {symbol}"
-        elif assay == "panel" and symbol not in known:
-            uncovered[symbol] = f"no tumour has a call in {symbol}, and no --panel BED shows that it was read"
-    return uncovered
+def _panels(samples: pd.DataFrame, sheet: SampleSheet, calls: Mutations, stated: Assay | None) -> pd.Series:
+    # An exome's sheet may name its capture kit as a panel.
+    if stated in ("exome", "genome"):
+        return pd.Series("", samples["sample_id"].tolist(), dtype="str")
+    panels = tumour_panels(samples, sheet, calls.panels)
+    return panels.replace("", "MSK-IMPACT") if "MSK-IMPACT" in calls.assays.get("panel", "") else panels
 
 
 def _remarks(
@@ -248,7 +233,7 @@ def _remarks(
     variants: pd.DataFrame,
     mutations: Mutations,
     joins: dict[str, Join],
-    uncovered: dict[str, str],
+    coverage: Coverage,
 ) -> tuple[list[str], list[str]]:
     def counted(rows: pd.DataFrame, column: str, words: str) -> list[str]:
         names = rows.loc[rows[column], "sample_id"]
@@ -267,8 +252,10 @@ def _remarks(
     ]
     if normals := [name for name in mutations.samples if is_tcga_normal(name)]:
         notes.append(f"Left out {len(normals):,} sample(s) of normal tissue ({listing(normals, 3)}).")
+    sequenced = set(samples.loc[samples["sequenced"], "sample_id"].map(coverage.panels))
+    gaps = dict.fromkeys(gap.why for (_, panel), gap in coverage.gaps.items() if panel in sequenced)
     warnings = [
-        *(f"{why[0].upper()}{why[1:]}." for why in uncovered.values()),
+        *(f"{why[0].upper()}{why[1:]}." for why in gaps),
         *counted(variants, "ref_mismatch", "reference allele(s) do not match the FASTA"),
         *(
             f"{kind}: no id matches. A --samples sheet can say whose each is."

@@ -12,6 +12,7 @@ from labels.copy_number import MAX_GAP_BP
 from labels.core.errors import UsageError
 from labels.core.files import PathLike, Sources, as_list
 from labels.core.samples import SampleSheet
+from labels.coverage import tumour_panels
 from labels.genes import builtin_genes
 from labels.genome import Build
 from labels.mechanisms.settings import ScreenSettings
@@ -36,12 +37,14 @@ class Lesions:
 
     The kinds are `mutation` (somatic, protein-changing), `truncating`, `germline` (truncating),
     `biallelic_loss`, `deletion` (homozygous) and `sv`. `burden` maps `mutations`, `segments` and `sv` to a
-    count for each tumour that has such data: of mutations, homozygous deletions and junctions.
+    count for each tumour that has such data: of mutations, homozygous deletions and junctions. `panels` has
+    each case's gene panel, or no name.
     """
 
     hits: dict[str, pd.DataFrame] = field(default_factory=dict)
     burden: dict[str, pd.Series] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    panels: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
 
 
 def find_lesions(
@@ -94,6 +97,7 @@ class _Finder:
                 "Give a MAF, or VCFs annotated with VEP or SnpEff."
             )
         self.clues += stream.clues
+        self.lesions.panels = tumour_panels(self.cases, self.sheet, stream.panels)
         variants, assessed = self._own(variants, stream.counts.index, "mutations")
         variants = without_repeats(variants.reset_index(drop=True), VARIANT_KEY)
         sequenced = self.cases["sample_id"][self.sheet.column(self.cases, "sequenced") == "yes"]

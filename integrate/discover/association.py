@@ -27,12 +27,12 @@ _TINY = 1e-300
 
 
 def design(burdens: pd.DataFrame) -> np.ndarray:
-    """An intercept, and each burden both as it is and as its logarithm.
+    """An intercept, each yes-or-no column, and each burden both as it is and as its logarithm.
 
     A gene's chance of being hit grows with the count itself; the outcome more likely with its logarithm.
     """
     counts = burdens.to_numpy(float)
-    columns = np.hstack([np.log1p(counts), counts])
+    columns = np.hstack([np.log1p(counts[:, counts.max(axis=0, initial=0) > 1]), counts])
     columns = columns[:, np.ptp(columns, axis=0) > 0]
     return np.c_[np.ones(len(counts)), (columns - columns.mean(axis=0)) / columns.std(axis=0)]
 

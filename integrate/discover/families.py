@@ -19,6 +19,7 @@ LESIONS = {
     "deletion": ("segments",),
     "sv": ("sv",),
 }
+_MOST_PANELS = 20
 _COUNTED = {"mutations": "mutation", "segments": "deletion", "sv": "sv"}
 
 
@@ -93,10 +94,14 @@ def table_families(
 
 
 def _burdens(lesions: Lesions, tumours: pd.Index, own: tuple[str, ...] = ()) -> pd.DataFrame:
-    """Mutation burden, and the count of the family's own kind of lesion.
+    """Mutation burden, the count of the family's own kind of lesion, and a column for each gene panel.
 
-    A tumour that was not sequenced takes the median burden, and a column that says so.
+    A tumour that was not sequenced takes the median burden, and a column that says so. Without the panels,
+    a gene that only some have would follow whichever class was sequenced on those.
     """
     sources = [source for source in dict.fromkeys(["mutations", *own]) if source in lesions.burden]
     counts = pd.DataFrame({source: lesions.burden[source].reindex(tumours) for source in sources}, tumours)
-    return counts.fillna(counts.median()).fillna(0).assign(unsequenced=counts.isna().any(axis=1))
+    panels = lesions.panels.reindex(tumours, fill_value="")
+    others = panels.value_counts().index[1:_MOST_PANELS]
+    flags = {"unsequenced": counts.isna().any(axis=1)} | {f"on {name}": panels == name for name in others}
+    return counts.fillna(counts.median()).fillna(0).assign(**flags)

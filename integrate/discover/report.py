@@ -177,6 +177,7 @@ def _methods(findings: pd.DataFrame, is_fp: pd.Series, lesions: Lesions, setting
     adjusted = (
         ", adjusted for the number of protein-changing mutations" if "mutations" in lesions.burden else ""
     )
+    adjusted += " and the gene panel" * (lesions.panels.nunique() > 1)
     own = "Deletions and structural variants were adjusted for their own number in each tumour. "
     return (
         f"{counted(is_fp.sum(), 'unexplained false positive')} were compared with "

@@ -55,7 +55,7 @@ def germline_variants(locus: Locus, variants: Iterable[Variant], tested: Collect
             return not_assessed("no germline calls for this patient")
         return (
             absent("no pathogenic germline variant")
-            if locus.on_panel
+            if locus.on_panel(sample)
             else not_assessed("the panel does not cover the gene")
         )
 

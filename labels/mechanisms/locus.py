@@ -24,10 +24,9 @@ class Locus:
             str(sample): numbers[own] for sample, own in rows.groupby("sample_id").indices.items()
         }
 
-    @property
-    def on_panel(self) -> bool:
-        """False only when a BED file shows that the gene was not captured."""
-        return self.cohort.panel is None or self.cohort.covered(self.gene.symbol)
+    def on_panel(self, sample: str) -> bool:
+        """False only when a BED file or a gene list shows that the gene was not captured."""
+        return not self.cohort.coverage.gap(sample, self.gene.symbol).certain
 
     @property
     def introns_covered(self) -> bool:
@@ -47,7 +46,7 @@ class Locus:
         """Why the tumour's small variants at the gene are not known; empty if they are."""
         if not self._tumours[sample]["sequenced"]:
             return "not in the mutation files"
-        return self.cohort.uncovered.get(self.gene.symbol, "")
+        return self.cohort.coverage.gap(sample, self.gene.symbol).why
 
     def no_segments(self, sample: str) -> str:
         return (

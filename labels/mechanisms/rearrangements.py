@@ -43,7 +43,7 @@ def structural_variants(
             return not_assessed("no structural variant calls were given")
         if sample not in searched:
             return not_assessed(UNSEARCHED)
-        if not locus.on_panel:
+        if not locus.on_panel(sample):
             return not_assessed("the panel does not cover the gene")
         targeted = "; targeted sequencing misses most breaks deep in introns" * (
             locus.assay in ("panel", "exome")

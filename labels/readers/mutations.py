@@ -36,7 +36,7 @@ from labels.core.progress import progress, warn
 from labels.genes import Gene
 from labels.genome import Assay
 from labels.readers import maf
-from labels.readers.case_lists import read_case_list
+from labels.readers.cbioportal import GenePanels, read_case_list
 from labels.readers.columns import ColumnNames, column_names, map_distinct
 from labels.readers.selection import Reading, Selection
 from labels.readers.vcf import is_vcf
@@ -75,6 +75,7 @@ class Mutations:
     clues: list[BuildClue]
     assays: dict[Assay, str]
     repeats: int
+    panels: GenePanels
 
     @property
     def samples(self) -> list[str]:
@@ -109,7 +110,8 @@ def read_mutations(
     )
     records = pd.concat(list(stream), ignore_index=True)
     variants = without_repeats(records, VARIANT_KEY if genes is None else [*VARIANT_KEY, "gene"])
-    return Mutations(variants, stream.counts, stream.clues, stream.assays, len(records) - len(variants))
+    repeats = len(records) - len(variants)
+    return Mutations(variants, stream.counts, stream.clues, stream.assays, repeats, stream.panels)
 
 
 class MutationStream:
@@ -165,6 +167,10 @@ class MutationStream:
         return self._reading.clues
 
     @property
+    def panels(self) -> GenePanels:
+        return self._reading.panels
+
+    @property
     def assays(self) -> dict[Assay, str]:
         """Each assay that the files show, with the evidence."""
         samples = self._reading.variants
@@ -193,6 +199,7 @@ class MutationStream:
         study = [file for file in files if re.match(r"data_mutations(_extended)?\.txt", file.name)]
         for file in (file for file in files if study and file.name == "cases_sequenced.txt"):
             self._reading.variants.update(dict.fromkeys(read_case_list(file), 0))
+        self._reading.panels.read(files if study else [])
         calls = [file for file in files if file.name.lower().removesuffix(".gz").endswith(_SUFFIXES)]
         germline = [file for file in calls if _GERMLINE_FILE.search(file.name)]
         if self._reading.germline:

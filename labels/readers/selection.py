@@ -8,6 +8,7 @@ from pathlib import Path
 from labels.builds import BuildClue
 from labels.genes import Gene, builtin_models
 from labels.genome import Assay
+from labels.readers.cbioportal import GenePanels
 
 FLANK_BP = 10_000
 
@@ -71,3 +72,4 @@ class Reading:
     """Names of the folders' files of structural variants."""
     clues: list[BuildClue] = field(default_factory=list)
     assays: dict[Assay, str] = field(default_factory=dict)
+    panels: GenePanels = field(default_factory=GenePanels)

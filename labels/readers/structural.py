@@ -16,7 +16,7 @@ from labels.core.numbers import MISSING
 from labels.core.progress import progress
 from labels.core.tables import Table, open_table
 from labels.genome import canonical_chroms, parse_build
-from labels.readers.case_lists import read_case_list
+from labels.readers.cbioportal import read_case_list
 from labels.readers.junctions import CONNECTIONS, Breakend, Call, make_call
 from labels.readers.naming import known_name, sample_from_path
 from labels.readers.sv_vcf import read_sv_vcf

@@ -81,9 +81,8 @@ def call(settings: Settings, inputs: Inputs) -> Result:
         own = []
         for gene in settings.genes:
             key = (tumour.sample_id, gene)
-            own.append(
-                call_gene(hits.get(key, []), tumour, cohort.uncovered.get(gene) or doubts.get(key), settings)
-            )
+            unseen = cohort.coverage.gap(str(tumour.sample_id), gene).why or doubts.get(key)
+            own.append(call_gene(hits.get(key, []), tumour, unseen, settings))
         calls.append(min(own, key=lambda call: order.index(call.reason)))
     found = pd.DataFrame(calls, columns=list(Call._fields))
     labels = cohort.samples[["patient_id", "sample_id"]].assign(

@@ -82,6 +82,18 @@ def test_a_gene_does_not_hide_behind_its_own_share_of_a_small_burden():
     assert significant(discover_features(CASES, mutations=calls)) == {("CTNNA1", "mutation", "enriched")}
 
 
+def test_a_gene_of_the_newer_panel_is_not_found_because_the_false_positives_were_run_on_it():
+    newer = SAMPLES[:28] + SAMPLES[-40:]
+    calls = pd.concat([BACKGROUND, maf(newer[::2], "CTNNA1", "5", 138_200_000)])
+    sheet = pd.DataFrame({"sample_id": SAMPLES, "panel": np.where(np.isin(SAMPLES, newer), "v2", "v1")})
+    assert significant(discover_features(CASES, mutations=calls)) == {("CTNNA1", "mutation", "enriched")}
+    assert not significant(discover_features(CASES, mutations=calls, samples=sheet))
+    planted = pd.concat([calls, maf(SAMPLES[:15], "AXIN2", "17", 63_530_000)])
+    assert significant(discover_features(CASES, mutations=planted, samples=sheet)) == {
+        ("AXIN2", "mutation", "enriched")
+    }
+
+
 def test_shuffled_calls_hold_the_false_discovery_rate():
     """With nothing to find, the FDR is the share of runs that find anything."""
     lesions = find_lesions(CASES, SampleSheet(), mutations=BACKGROUND)
