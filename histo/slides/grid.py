@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from histo.slides.pyramid import Pixels
 from histo.slides.reader import Slide
 from histo.slides.regions import Region, region_share
-from histo.slides.tissue import TissueRule, find_tissue_and_pen, glass_colour, is_dark_field
+from histo.slides.tissue import TissueRule, find_tissue_and_pen, glass_colour, is_dark_field, is_immunostain
 from labels.core.errors import InputError
 
 MAX_CELLS = 2_000_000
@@ -77,6 +77,12 @@ def plan_tiles(
             slide.path,
             problem="this is not an H&E scan: it is signal on black, as fluorescence is",
             fix="Leave it out; only brightfield H&E can be embedded.",
+        )
+    if tissue == "stain" and is_immunostain(overview):
+        raise InputError(
+            slide.path,
+            problem="this is not an H&E scan: it is brown with no eosin, as immunohistochemistry is",
+            fix="Leave it out. To embed it all the same, use --tissue otsu.",
         )
     cells = np.full((rows, columns), Cell.TISSUE, np.uint8)
     if tissue == "stain":

@@ -44,6 +44,15 @@ def is_dark_field(overview: Pixels) -> bool:
     return bool((grey < 40).mean() > 0.5 and (grey > 120).mean() < 0.02)
 
 
+def is_immunostain(overview: Pixels) -> bool:
+    """Whether the section is more brown than blue and has next to no eosin, as with DAB on haematoxylin."""
+    red, green, blue = _balanced(_sample(overview), glass_colour(overview))
+    brown = (red - green >= 12) & (green - blue >= 12)
+    others = _is_magenta(red, green, blue) & ~brown
+    pink = others & (red - green >= 12)
+    return bool(brown.mean() > max(0.01, others.mean()) and pink.mean() < 0.1 * others.mean())
+
+
 def _sample(overview: Pixels) -> Pixels:
     step = max(1, int((overview.size / 300_000) ** 0.5))
     return overview[::step, ::step].reshape(-1, 3)
@@ -51,13 +60,21 @@ def _sample(overview: Pixels) -> Pixels:
 
 def find_tissue_and_pen(image: Pixels, glass: NDArray[np.float64]) -> tuple[Mask, Mask]:
     """Mark the tissue and the pen in a low-power picture, of about 7 microns a pixel."""
-    balanced = np.minimum(np.arange(256)[:, None] * WHITE / glass, WHITE).round().astype(np.int16)
-    red, green, blue = (balanced[:, c][image[..., c]] for c in range(3))
-    pen = _find_pen(red, green, blue)
+    channels = _balanced(image, glass)
+    pen = _find_pen(*channels)
+    return _is_magenta(*channels) & ~_grown(pen), pen
+
+
+def _balanced(image: Pixels, glass: NDArray[np.float64]) -> list[NDArray[np.int16]]:
+    """Red, green and blue, scaled so that the glass is white."""
+    scaled = np.minimum(np.arange(256)[:, None] * WHITE / glass, WHITE).round().astype(np.int16)
+    return [scaled[:, channel][image[..., channel]] for channel in range(3)]
+
+
+def _is_magenta(red: Any, green: Any, blue: Any) -> Mask:
     # A grey shadow picks up a colour cast in step with its depth.
     least = 2 * MIN_MAGENTA + (WHITE - green) // 8
-    magenta = (red + blue - 2 * green >= least) & (red >= green - 12)
-    return magenta & ~_grown(pen), pen
+    return (red + blue - 2 * green >= least) & (red >= green - 12)
 
 
 def _find_pen(red: Any, green: Any, blue: Any) -> Mask:

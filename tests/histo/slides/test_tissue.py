@@ -29,6 +29,17 @@ def test_faint_tissue_is_kept(tmp_path):
     assert passes_at_full_size(faint[None, :, :224]).all()
 
 
+def test_an_immunostain_is_refused_but_h_and_e_beside_brown_glue_is_not(tmp_path):
+    # The optical densities of Ruifrok and Johnston (2001).
+    haematoxylin, dab = np.array([0.65, 0.70, 0.29]), np.array([0.27, 0.57, 0.78])
+    pixels = section(896, 224, (0, 0, 224, 224))
+    pixels[:, 224:672] = GLASS * np.exp(-dab)
+    assert cells_of(tmp_path, pixels)[0, 0] == Cell.TISSUE
+    pixels[:, :224] = GLASS * np.exp(-0.5 * haematoxylin)
+    with pytest.raises(InputError, match="immunohistochemistry"):
+        cells_of(tmp_path, pixels)
+
+
 def test_a_thin_septum_is_kept_beside_tissue_but_a_lone_fibre_is_not(tmp_path):
     pixels = section(1120, 224, (0, 0, 224, 224), (224, 98, 224, 14), (896, 98, 224, 14))
     assert cells_of(tmp_path, pixels).tolist() == [[1, 1, 0, 0, 0]]
