@@ -48,6 +48,8 @@ _NOT_SAMPLES = (
     "Entrez_Gene_Id gene_type description end strand Gene_Type Transcript_ID Position_to_TSS"
     " CGI_Coordinate Feature_Type UCSC_RefGene_Group"
 )
+# GenomeStudio writes several columns for each sample.
+_BETA_ENDING = re.compile(r"(?<=.)[._ ]AVG[._ ]Beta$", re.IGNORECASE)
 
 
 def read_measurements(table: Table, select: Select, **limits: Any) -> pd.DataFrame:
@@ -119,7 +121,9 @@ def _samples_in_rows(table: Table, wanted: Mapping[str, str], limits: Mapping[st
 def _samples_in_columns(table: Table, select: Select, limits: Mapping[str, Any]) -> pd.DataFrame:
     described = [*_NOT_SAMPLES.split(), *(name for names in FEATURE_COLUMNS.values() for name in names)]
     skipped = {"", *map(column_key, described)}
-    columns = {f"sample {name}": name for name in table.columns if column_key(name) not in skipped}
+    betas = [name for name in table.columns if _BETA_ENDING.search(name)]
+    columns = {f"sample {name}": name for name in betas or table.columns if column_key(name) not in skipped}
+    columns = {key: name for key, name in columns.items() if "detectionp" not in column_key(name)}
     feature = table.find(*FEATURE_COLUMNS["feature"]) or table.columns[0]
     rows = _selected_rows(table, {"feature": [feature], **columns}, select)
     # A column of words, such as the features' own names or notes on them, is not a sample.
@@ -128,7 +132,9 @@ def _samples_in_columns(table: Table, select: Select, limits: Mapping[str, Any])
     values = [table.numbers(rows[key], **limits).to_numpy() for key in columns]
     return pd.DataFrame(
         {
-            "sample": pd.Index(list(columns.values()), dtype="str").repeat(len(rows)),
+            "sample": pd.Index([_BETA_ENDING.sub("", name) for name in columns.values()], dtype="str").repeat(
+                len(rows)
+            ),
             "gene": rows["gene"].tolist() * len(columns),
             "feature": features.tolist() * len(columns),
             "value": [value for column in values for value in column],

@@ -110,6 +110,15 @@ def test_only_promoter_probes_count_in_any_layout(inputs):
     assert "median beta 0.55 of 2 probe(s)" in detail(evidence, "A", METHYLATION)
 
 
+@pytest.mark.parametrize(
+    "header", ["A.AVG_Beta\tA.Signal_A\tB.AVG_Beta\tB.Detection Pval", "A\tDetection Pval\tB\tDetection Pval"]
+)
+def test_an_arrays_other_columns_are_not_tumours(tmp_path, header):
+    (tmp_path / "betas.txt").write_text(f"ID_REF\t{header}\ncg04658354\t0.7\t0.001\t0.02\t0.6\n")
+    evidence = screen("hr-genes", methylation=tmp_path / "betas.txt")
+    assert statuses(evidence[evidence["gene"] == "BRCA1"]) == {"A": "found", "B": "absent"}
+
+
 def test_betas_need_known_probes_and_their_own_scale():
     with pytest.raises(InputError, match="--probes"):
         screen(methylation=BETAS)
