@@ -116,8 +116,8 @@ def saved_evidence(
 ) -> pd.DataFrame:
     """The rows of --evidence that are about a biomarker's genes."""
     evidence = read_evidence(inputs.evidence, read_samples(inputs.samples))
-    if len(genes) == 1:
-        evidence["gene"] = evidence["gene"].replace("", genes[0])
+    spellings = {gene.upper(): gene for gene in genes} | ({"": genes[0]} if len(genes) == 1 else {})
+    evidence["gene"] = evidence["gene"].str.upper().map(spellings).astype("str")
     own = evidence[evidence["gene"].isin(genes) & evidence["mechanism"].isin(mechanisms)]
     if own.empty:
         raise UsageError(

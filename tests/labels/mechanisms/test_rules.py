@@ -78,6 +78,14 @@ def test_cdh1_any_counts_every_route_and_says_that_it_does(tmp_path, cohort):
     assert {"splice", "promoter_methylation"} < set(labels["defined_by"].iloc[0].split(","))
 
 
+@pytest.mark.parametrize("spelling", ["cdh1", "Cdh1", ""])
+def test_saved_evidence_may_spell_its_gene_in_any_case(tmp_path, cohort, spelling):
+    wells = plate(("silenced", "island 1", 300, 700))
+    evidence = screen_genes("cdh1", **cohort, methylation=wells).assign(gene=spelling)
+    evidence.to_csv(tmp_path / "evidence.csv", index=False)
+    assert reasons(build_labels("cdh1-any", evidence=tmp_path / "evidence.csv")) == EXPECTED
+
+
 def test_evidence_from_one_assay_joins_the_calls(cohort):
     evidence = screen_genes("cdh1", methylation=plate(("silenced", "island 1", 300, 700)), genome="GRCh37")
     assert reasons(build_labels("cdh1-any", **cohort, evidence=evidence)) == EXPECTED
