@@ -37,6 +37,8 @@ _TYPES = {
     **dict.fromkeys(["total_cn", "minor_cn", "cell_fraction", "log_ratio"], "float64"),
     "source": "str",
 }
+# Within one profile, the rows of a gene-level table overlap, as do a few of Sequenza's segments.
+_LONGEST_OVERLAP_BP = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -200,7 +202,7 @@ def _numbers(table: Table, text: pd.Series) -> np.ndarray:
 
 
 def _sorted_without_repeats(table: pd.DataFrame) -> pd.DataFrame:
-    """Two files may share a tumour's genome between them, but not each give a profile of it."""
+    """Files may share a tumour's genome between them, but not give two profiles of it."""
     keys = [pd.factorize(table[name], sort=True)[0] for name in ("sample_id", "chrom", "source")]
     numbers = table[["start", "end", "total_cn", "minor_cn"]].fillna(-1).to_numpy()
     # One key sorts several times faster than six, which are needed only where segments share a start.
@@ -211,14 +213,16 @@ def _sorted_without_repeats(table: pd.DataFrame) -> pd.DataFrame:
     sample, chrom, source, numbers = (values[order] for values in (*keys, numbers))
     follows = (sample[1:] == sample[:-1]) & (chrom[1:] == chrom[:-1])
     repeat = follows & (numbers[1:] == numbers[:-1]).all(axis=1)
-    rival = follows & ~repeat & (source[1:] != source[:-1]) & (numbers[1:, 0] < numbers[:-1, 1])
+    overlap = np.minimum(numbers[1:, 1], numbers[:-1, 1]) - numbers[1:, 0]
+    rival = follows & ~repeat & (overlap > _LONGEST_OVERLAP_BP * (source[1:] == source[:-1]))
     if rival.any():
         first, second = (table.iloc[order[rival.argmax() + step]] for step in (0, 1))
         raise InputError(
             second["source"],
             problem=f"{second['sample_id']} already has other segments on chromosome {second['chrom']}, "
             f"from {first['source']}",
-            fix="Give one copy-number profile for each tumour.",
+            fix="Give one copy-number profile for each tumour. If the file holds several tumours, name its "
+            "id column with --segment-column sample_id=COLUMN.",
         )
     return table.take(np.delete(order, np.flatnonzero(repeat) + 1)).reset_index(drop=True)
 

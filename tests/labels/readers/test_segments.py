@@ -159,3 +159,12 @@ def test_every_profile_that_ascat_calls_likely_normal_is_flat(shared_data):
     flat = flat_profiles(read_segments(folder / "ascat3_segments.tsv.gz").table)
     verdict = pd.read_csv(folder / "ascat3_summary.tsv.gz", sep="\t", index_col="name")["QC"]
     assert verdict[flat.index[flat]].value_counts().to_dict() == {"Likely normal": 35, "Pass": 7}
+
+
+def test_two_profiles_in_one_file_are_refused_but_nested_genes_are_not():
+    header = ["Specimen", "chrom", "start", "end", "total_cn", "minor_cn"]
+    two = pd.DataFrame([["a", "1", 1, 90_000_000, 2, 1], ["b", "1", 500, 60_000_000, 1, 0]], columns=header)
+    with pytest.raises(InputError, match="--segment-column sample_id"):
+        read_segments(two.assign(sample_id="cohort"))
+    assert len(read_segments(two, columns={"sample_id": "Specimen"}).table) == 2
+    assert len(read_segments(two.assign(sample_id="a", end=[2_000_000, 900_000])).table) == 2
