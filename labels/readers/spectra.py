@@ -19,6 +19,7 @@ from labels.signatures.channels import CHANNELS, ID83, SBS96, Kind
 
 # PCAWG and COSMIC spread a class over several columns.
 _LATER_LABEL_COLUMNS = {"trinucleotide", "subtype", "somaticmutationtype", "indelsize", "repeatmhsize"}
+_TOTAL = r"(?i)(grand.?)?totals?|sum"
 _WANTED = "Label the 96 substitution classes like A[C>A]A, or the 83 indel classes like 1:Del:C:0."
 
 
@@ -50,7 +51,17 @@ def read_matrix(source: Source, what: str) -> tuple[pd.DataFrame, Kind]:
     label_columns = 1 + len(
         list(takewhile(_LATER_LABEL_COLUMNS.__contains__, map(column_key, table.columns[1:])))
     )
+    first_class = next((n for n, name in enumerate(table.columns) if _key(name) in _CLASSES), 0)
+    if first_class > label_columns:
+        raise InputError(
+            table.source,
+            problem=f"{first_class} columns come before the classes ({listing(table.columns[:first_class])})",
+            fix="Keep one column of names. A --samples sheet can hold the others.",
+        )
     text, values = table.matrix(label_columns)
+    # A spreadsheet's totals are neither a tumour nor a class.
+    counted = ~text.iloc[:, 0].str.fullmatch(_TOTAL)
+    text, values = text[counted], values.loc[counted, ~values.columns.str.fullmatch(_TOTAL)]
     if values.empty:
         raise InputError(table.source, problem=f"this {what} holds no values", fix=_WANTED)
     _check_values(table, values)

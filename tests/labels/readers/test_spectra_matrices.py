@@ -86,3 +86,20 @@ def test_of_two_aliquots_the_richer_is_kept_and_normals_are_not_tumours(caplog):
     fitted = fit_signatures(spectra=spectra, assay="exome", tissue="ovary")
     assert set(zip(fitted["sample_id"], fitted["burden"], strict=True)) == {("TCGA-AA-0001-01", 9120)}
     assert "TCGA-AA-0001-01A-11D, TCGA-AA-0001-10A" in caplog.text
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_spreadsheets_totals_are_neither_tumours_nor_classes(tmp_path, turned):
+    summed = COUNTS.assign(Total=COUNTS.sum(axis=1))
+    summed.loc["Grand Total"] = summed.sum()
+    (summed.T if turned else summed).to_csv(tmp_path / "spectra.csv")
+    matrix, _ = read_matrix(tmp_path / "spectra.csv", "spectra")
+    assert matrix.sum(axis=1).to_dict() == {"007": 4560, "NA": 9120}
+
+
+def test_a_second_column_of_names_is_refused_as_such(tmp_path):
+    COUNTS.T.rename_axis("sample_id").assign(patient_id="P").set_index("patient_id", append=True).to_csv(
+        tmp_path / "spectra.csv"
+    )
+    with pytest.raises(GenoslideError, match="2 columns come before the classes"):
+        read_matrix(tmp_path / "spectra.csv", "spectra")
