@@ -19,6 +19,7 @@ from labels.mechanisms.partners import Partners, in_gene
 from labels.readers.junctions import Breakend, Junction
 
 UNSEARCHED = "not in the structural variant files (see --sv-complete)"
+_FOCAL_BP = 1_000_000
 
 
 def structural_variants(
@@ -35,6 +36,8 @@ def structural_variants(
             breaks.append(_weighed(locus, junction, _internal(locus, junction)))
         elif inside:
             breaks.append(_weighed(locus, junction, _break(locus, junction, inside[0], partners)))
+        elif junction.type == "DEL" and _encloses(locus, junction):
+            breaks.append(_weighed(locus, junction, _whole_gene_deletion(locus, junction)))
         elif any(not end.pos and end.gene == locus.gene.symbol for end in (junction.first, junction.second)):
             breaks.append(_weighed(locus, junction, _finding(junction, ["breakpoint not given"], "doubtful")))
 
@@ -95,6 +98,28 @@ def _intragenic_deletion(locus: Locus, junction: Junction) -> Finding:
     for segment in deletions_within_gene(locus, junction.sample_id):
         if segment.start <= end and segment.end >= start and segment.state.loh is False:
             finding.state = segment.state
+    return finding
+
+
+def _encloses(locus: Locus, junction: Junction) -> bool:
+    gene, first, second = locus.gene, junction.first, junction.second
+    around = first.chrom == gene.chrom and 0 < first.pos < gene.start and second.pos > gene.end
+    return around and junction.span <= locus.settings.max_deletion_bp
+
+
+def _whole_gene_deletion(locus: Locus, junction: Junction) -> Finding:
+    """A hit only where one parent's allele was already gone; elsewhere the deletion is the LOH."""
+    finding = _finding(junction, ["whole gene lost", length_text(junction.span)])
+    finding.start, finding.end = junction.first.pos + 1, junction.second.pos - 1
+    # Segments overshoot a deletion's ends, so LOH must hold well beyond both.
+    beyond = [max(1, finding.start - _FOCAL_BP), finding.end + _FOCAL_BP]
+    finding.state = locus.state_across(junction.sample_id, [*beyond, finding.start, finding.end])
+    if junction.span > _FOCAL_BP:
+        finding.standing = "set_aside"
+        finding.facts.append("long enough for segments to show, so they decide")
+    elif not finding.state.loh:
+        finding.standing = "set_aside"
+        finding.facts.append("nothing shows that the other allele is lost")
     return finding
 
 

@@ -14,6 +14,7 @@ from labels.core.samples import read_samples
 from labels.inputs import Inputs
 from labels.mechanisms.evidence import Located
 from labels.mechanisms.findings import ROLES
+from labels.mechanisms.partners import in_gene
 from labels.mechanisms.reads import pile_up
 from labels.mechanisms.screening import Screening
 from labels.pictures.gene import gene_picture, junction_picture
@@ -127,7 +128,14 @@ def _add_tumour(
                 f"Copy number at {symbol}.",
             )
     junctions = [
-        one.finding.junction for one in findings if one.finding.junction and one.finding.junction.first.pos
+        junction
+        for one in findings
+        if (junction := one.finding.junction)
+        and junction.first.pos
+        and (
+            one.gene not in genes
+            or any(in_gene(genes[one.gene], end) for end in (junction.first, junction.second))
+        )
     ]
     for junction in junctions[:_MOST_PER_TUMOUR]:
         report.figure(

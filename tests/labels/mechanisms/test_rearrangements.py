@@ -7,7 +7,7 @@ from labels.mechanisms.consensus import merge_calls
 from labels.readers.junctions import Breakend, make_call
 from labels.readers.structural import read_structural_variants
 from tests.builders.screen import CDH1, SVTYPE, bedpe, detail, screen, split_profile, verdict, write_breakends
-from tests.builders.segments import profile
+from tests.builders.segments import Segment, profile
 from tests.builders.vcf import write_records
 
 INTRON_2 = 68_800_000
@@ -199,3 +199,27 @@ def test_mantas_candidates_are_not_calls(tmp_path):
     write_breakends(tmp_path / "T/results/variants/candidateSV.vcf", [PAPER])
     write_breakends(tmp_path / "T/results/variants/somaticSV.vcf", [])
     assert verdict(screen(sv=tmp_path), "T", "rearrangement") == ("absent", "no")
+
+
+@pytest.mark.parametrize(
+    ("loh", "deleted_to", "expected"),
+    [
+        ((40_000_000, 80_000_000), 68_900_000, "found"),
+        ((68_500_000, 69_200_000), 68_900_000, "absent"),  # the deletion's own LOH, with rough ends
+        ((40_000_000, 80_000_000), 72_000_000, "absent"),  # segments would show so long a loss
+    ],
+)
+def test_a_called_deletion_of_the_whole_gene_counts_where_the_other_allele_is_gone(
+    tmp_path, loh, deleted_to, expected
+):
+    segments = [
+        Segment("T", "16", 1, loh[0] - 1, 2, 1),
+        Segment("T", "16", *loh, 1, 0),
+        Segment("T", "16", loh[1] + 1, 90_000_000, 2, 1),
+    ]
+    evidence = screen(
+        segments=segments, sv=bedpe(("T", "16", 68_700_000, "+", "16", deleted_to, "-")), out=tmp_path
+    )
+    status, biallelic = verdict(evidence, "T", "rearrangement")
+    assert (status, biallelic == "yes") == (expected, expected == "found")
+    assert "whole gene lost" in (tmp_path / "findings.tsv").read_text()
