@@ -60,6 +60,7 @@ def load_evidence(
     sheet: SampleSheet,
     notes: list[str],
     defining: Collection[str] = (),
+    biomarkers: Collection[str] = (),
 ) -> pd.DataFrame:
     """A row for every case and route, with its `state`, `role` and `route` (a name for people).
 
@@ -71,6 +72,7 @@ def load_evidence(
         join = join_by_sample(rows, cases, sheet)
         notes.append(join.required("Tumours in the evidence"))
         rows = rows.assign(case=rows["sample_id"].map(join.matched)).dropna(subset="case")
+        rows = _of_the_labels_gene(rows, biomarkers, notes)
         rows["gene"] = _one_spelling(rows["gene"])
         rows = _of_the_slides_tumour(rows, sheet, notes)
         rows["sample_id"] = rows["case"]
@@ -92,6 +94,21 @@ def load_evidence(
     grid = grid.merge(rows[[*_COLUMNS, "state"]].astype(dict.fromkeys(key, "str")), on=key, how="left")
     unassessed = {"state": "not_assessed", "status": "not_assessed", "biallelic": "unknown"}
     return grid.fillna({**unassessed, "detail": "", "clonality": "", "allele_lost": ""})
+
+
+def _of_the_labels_gene(rows: pd.DataFrame, biomarkers: Collection[str], notes: list[str]) -> pd.DataFrame:
+    """A biomarker that is named after a gene is not explained by the loss of another."""
+    genes = rows["gene"].str.upper()
+    given = set(genes.unique()) - {""}
+    own = {name.upper().removesuffix("-ANY") for name in biomarkers if name}
+    if not own or not own <= {*given, "CDH1"} or given <= own:
+        return rows
+    kept = rows[genes.isin([*own, ""])]
+    others = f"about {listing(sorted(given - own))}, and the labels are about {listing(sorted(own))}"
+    if kept.empty:
+        raise UsageError(f"The evidence is {others}.\nGive the evidence of the same biomarker.")
+    notes.append(f"Left out evidence that is {others}. `integrate discover` tests other genes.")
+    return kept
 
 
 def _of_the_slides_tumour(rows: pd.DataFrame, sheet: SampleSheet, notes: list[str]) -> pd.DataFrame:

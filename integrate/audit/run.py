@@ -78,7 +78,8 @@ def audit_predictions(
 
 def _audit(cohort: Cohort, sources: Sources, sheet: SampleSheet, tables: list[Annotations]) -> Audit:
     defining = defining_mechanisms(cohort.cases)
-    evidence = load_evidence(sources, cohort.cases, sheet, cohort.notes, defining)
+    biomarkers = cohort.cases["biomarker"].unique().tolist()
+    evidence = load_evidence(sources, cohort.cases, sheet, cohort.notes, defining, biomarkers)
     cases = explain_cases(cohort.cases, evidence)
     rates = mechanism_rates(cases, evidence, defining)
     assays, rechecked = next_assays(cases, evidence), recheck_labels(cases, evidence)

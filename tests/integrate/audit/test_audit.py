@@ -342,3 +342,17 @@ def test_an_external_patient_is_labelled_only_if_their_samples_agree():
     audit = audit_predictions(false_positives("A", "B").drop(columns="label"), assays, labels=labels)
     assert audit.cases[["patient_id", "outcome"]].values.tolist() == [["A", "TP"]]
     assert audit.set_aside["patient_id"].tolist() == ["B"]
+
+
+@pytest.mark.parametrize(("biomarker", "explained"), [("cdh1", "no"), ("pten", "yes"), ("hrd-sig3", "yes")])
+def test_a_label_about_one_gene_is_not_explained_by_the_loss_of_another(biomarker, explained):
+    called = pd.DataFrame(
+        {"sample_id": ["a", "b"], "label": ["negative", "positive"], "probability": 0.9, "call": "positive"}
+    ).assign(fold=0, biomarker=biomarker)
+    assayed = pd.DataFrame(
+        {"gene": ["CDH1", "PTEN"], "status": ["absent", "found"], "biallelic": ["no", "yes"]}
+    ).assign(sample_id="a", mechanism="homozygous_deletion")
+    assert by_case(audit_predictions(called, assayed).cases).loc["a", "explained"] == explained
+    if biomarker == "cdh1":
+        with pytest.raises(GenoslideError, match="about PTEN, and the labels are about CDH1"):
+            audit_predictions(called, assayed[1:])
