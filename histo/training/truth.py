@@ -22,7 +22,7 @@ _UNKNOWN = re.compile(
     re.IGNORECASE,
 )
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_COMPARISON = re.compile(r"(>=|<=|>|<)\s*(-?\d+(?:\.\d+)?)")
+_COMPARISON = re.compile(r"(>=|<=|>|<)\s*(-?\d+(?:\.\d+)?)\s*(%?)")
 
 
 def read_predictions(sources: Sources, sheet: SampleSheet) -> tuple[pd.DataFrame, SampleSheet]:
@@ -84,14 +84,21 @@ def _is_any(table: Table, values: pd.Series, wanted: Sequence[str]) -> pd.Series
     for word in wanted:
         if comparison := _COMPARISON.fullmatch(word.strip()):
             written = values.str.casefold() == word.strip().casefold()
-            found |= (
-                written
-                if written.any()
-                else COMPARISONS[comparison[1]](table.numbers(values), float(comparison[2]))
-            )
+            found |= written if written.any() else _compared(table, values, *comparison.groups())
         else:
             found |= values.map(_canonical) == _canonical(word)
     return found
+
+
+def _compared(table: Table, values: pd.Series, sign: str, bound: str, percent: str) -> pd.Series:
+    """10 and 10% differ a hundredfold, so a rule must be written as its column is."""
+    numbers, in_percent = table.numbers(values), values.str.contains("%").any()
+    if len(values) and in_percent != bool(percent):
+        raise UsageError(
+            f"{sign}{bound}{percent} cannot be compared with values such as {listing(values.unique(), 3)}.\n"
+            f"Write the rule {'with' if in_percent else 'without'} a % sign, as they are."
+        )
+    return COMPARISONS[sign](numbers.mul(100).round(9) if percent else numbers, float(bound))
 
 
 def _canonical(word: str) -> str:

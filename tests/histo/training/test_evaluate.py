@@ -92,3 +92,11 @@ def test_the_command_runs_without_torch(tmp_path, page):
     assert json.loads((tmp_path / "out/metrics.json").read_text())["auc"]["value"] == pytest.approx(8 / 9)
     page.goto((tmp_path / "out/report.html").as_uri())
     assert "<b>$x$" in page.inner_text("body")
+
+
+def test_a_rule_on_percentages_is_written_in_percent():
+    truth = TRUTH.assign(til=["57%", "29%", "90%", "28%", "0%", "7%", ""])
+    assert evaluate(truth=truth, column="til", positive=">=29%")["auc"]["value"] == pytest.approx(8 / 9)
+    for column, rule in (("til", "<29"), ("score", ">=42%")):
+        with pytest.raises(UsageError, match="a % sign"):
+            evaluate(truth=truth, column=column, positive=rule)
