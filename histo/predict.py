@@ -1,5 +1,6 @@
 """Score new tumours with a trained model: `histo predict`."""
 
+import json
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -159,6 +160,15 @@ def _tell(model: Model, rows: pd.DataFrame, intake: Intake) -> None:
         note(
             "These features, or the model's, do not state their encoder and resolution: see that they match."
         )
+    trained, given = (
+        json.loads(how or "{}").get("in_regions") for how in (model.info.embedding, intake.embedding)
+    )
+    if trained and not given:
+        warn(
+            "The model learnt from outlined regions, and these are whole slides. See `histo embed --regions`."
+        )
+    elif given and trained is False:
+        warn("The model learnt from whole slides, and these features are of outlined regions only.")
     if known := int((rows["fold"] != ENSEMBLE).sum()):
         note(f"{known:,} tumours are from the training cohort; each is scored by the fold that held it out.")
     for message, flagged in (

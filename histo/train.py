@@ -15,13 +15,14 @@ from histo.models.base import load_architecture
 from histo.tiles.selection import THRESHOLD, Selection, open_selection
 from histo.training.card import Account, model_card
 from histo.training.cohort import Intake
-from histo.training.labelled import Labelled, depends_on_model, label_slides
+from histo.training.labelled import Labelled, check_patients, depends_on_model, label_slides
 from histo.training.model import MODEL_FILE, Pixels
 from histo.training.options import TrainOptions, default_architecture
 from histo.training.report import write_report
 from histo.training.run import Trained, cross_validate, split_cases
 from histo.training.sources import find_slide_ids, open_source
 from histo.training.splits import FOLDS
+from histo.training.twins import twin_warnings
 from labels.core.errors import UsageError
 from labels.core.files import PathLike, Sources, as_list
 from labels.core.outputs import OutputFolder
@@ -137,6 +138,7 @@ def _check(asked: SimpleNamespace) -> _Job:
     labelled = label_slides(
         asked.labels, slide_ids, samples=asked.samples, include=options.include, target=options.target
     )
+    labelled.conflicts.extend(check_patients(labelled.cases))
     for line in labelled.notes:
         note(line)
     # A cohort that cannot be split is refused now, not after hours of embedding.
@@ -169,7 +171,7 @@ def _write(
 ) -> Account:
     derived = depends_on_model(labelled.cases)
     account = Account(trained.info, trained.metrics, trained.predictions, folder.settings, derived, simulated)
-    warnings = [*labelled.conflicts, *intake.warnings()]
+    warnings = [*labelled.conflicts, *intake.warnings(), *twin_warnings(labelled.cases, intake.contents)]
     for line in warnings:
         warn(line)
     folder.json(MODEL_FILE, trained.info.model_dump())

@@ -57,6 +57,7 @@ def write_slide_features(
     *,
     names: dict[str, str],
     threads: int,
+    in_regions: bool = False,
 ) -> None:
     """Embed the grid's tiles into `path`, and mark in the grid those that fail the full-size check.
 
@@ -74,7 +75,7 @@ def write_slide_features(
     coords, step = grid.coords, encoder.backend.batch_size
     source = settings.source
     seen = source.extractor.patients_seen if source.extractor else []
-    attrs = {**names, **_attrs(slide, grid, settings), "precision": encoder.backend.precision}
+    attrs = {**names, **_attrs(slide, grid, settings, in_regions), "precision": encoder.backend.precision}
     with (
         write_features(path, attrs, source.classes, seen) as writer,
         closing(ahead(embed, np.split(coords, range(step, len(coords), step)), threads + 1)) as batches,
@@ -102,7 +103,7 @@ def _require_finite(slide: Slide, features: Features, precision: str) -> None:
         )
 
 
-def _attrs(slide: Slide, grid: TileGrid, settings: EmbedSettings) -> dict[str, Any]:
+def _attrs(slide: Slide, grid: TileGrid, settings: EmbedSettings, in_regions: bool) -> dict[str, Any]:
     return {
         "encoder": settings.source.identity,
         "mpp": float(settings.mpp),
@@ -114,5 +115,5 @@ def _attrs(slide: Slide, grid: TileGrid, settings: EmbedSettings) -> dict[str, A
         "bounds_x": slide.bounds_x,
         "bounds_y": slide.bounds_y,
         "normalise": settings.normalise,
-        "settings": json.dumps(settings.options()),
+        "settings": json.dumps(settings.options() | {"in_regions": in_regions}),
     }

@@ -10,9 +10,10 @@ import pandas as pd
 from histo.embedding.folder import FeatureFolder, SlideRecord, count_tiles
 from histo.embedding.qc import LEGEND, PREVIEW_PX, preview
 from histo.embedding.settings import EmbedSettings
+from labels.core.errors import listing
 from labels.core.files import write_json
 from labels.core.outputs import RUN_FILE, run_record, write_tsv
-from labels.core.progress import warn
+from labels.core.progress import note, warn
 from labels.core.report import Report
 
 COUNTS = ["tiles", "pen_tiles", "blurred_tiles"]
@@ -51,6 +52,10 @@ def summarise(
         done = table[table["status"] == "done"]
         if others := int((done["settings"] != settings.key()).sum()):
             warn(f"{folder.root} also holds {others:,} slides that were embedded with other settings.")
+        if gone := [
+            r.slide_id for r in done.itertuples() if r.slide_id not in slides and not Path(r.path).exists()
+        ]:
+            note(f"{folder.root} keeps features of {len(gone):,} slides that are gone: {listing(gone)}.")
         with folder.staged(folder.root / "slides.tsv") as partial:
             write_tsv(partial, table)
         with folder.staged(folder.root / "report.html") as partial:

@@ -116,7 +116,10 @@ class _Worker:
             if slide and grid and not self.folder.is_finished(record.slide_id, record.fingerprint):
                 record = self._embed(record, slide, grid)
             if record.status == "failed" and self.folder.has_features(record.slide_id):
-                record = replace(record, fix=f"{record.fix} Its feature file from an earlier run was kept.")
+                record = replace(
+                    record,
+                    fix=f"{record.fix} Its feature file from an earlier run was kept, but is not used.",
+                )
             if record.status == "pending":
                 record = self._done(record)
             if (grid or record.status == "done") and (
@@ -134,7 +137,14 @@ class _Worker:
         try:
             with self.folder.staged(feature_path(self.share.out, record.slide_id)) as scratch:
                 write_slide_features(
-                    scratch, slide, grid, encoder, self.settings, names=names, threads=self.threads
+                    scratch,
+                    slide,
+                    grid,
+                    encoder,
+                    self.settings,
+                    names=names,
+                    threads=self.threads,
+                    in_regions=self.share.regions is not None,
                 )
                 self._draw(record.slide_id, grid)
         except InputError as error:

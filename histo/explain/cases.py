@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from histo.training.cases import KEYS, cases_of_slides
-from histo.training.labelled import label_slides
+from histo.training.labelled import NOT_INCLUDED, label_slides
 from histo.training.model import Model
 from labels.core.files import Sources, as_list
 from labels.core.progress import note
@@ -19,13 +19,17 @@ def group_slides(model: Model, slide_ids: Sequence[str], sheet: SampleSheet, lab
     The training slides keep the tumours and labels that they were trained with, so that each bag
     is the one behind predictions.tsv. `labels`, where they match, come before those.
     """
-    sources = [_trained(model, slide_ids, sheet), cases_of_slides(slide_ids, sheet).explode("slides")]
+    trained = _trained(model, slide_ids, sheet)
+    sources = [trained, cases_of_slides(slide_ids, sheet).explode("slides")]
     if as_list(labels):
         labelled = label_slides(labels, slide_ids, samples=sheet)
         for line in labelled.notes:
             note(line)
         sources.insert(0, labelled.cases.explode("slides"))
     slides = pd.concat(sources)[[*KEYS, "site", "label", "slides"]].fillna("").drop_duplicates("slides")
+    unmatched = _read(model, "unmatched.tsv", ["id", "reason"])
+    unused = unmatched["id"][unmatched["reason"] == NOT_INCLUDED]
+    slides = slides[~(slides["slides"].isin(unused) & slides["sample_id"].isin(trained["sample_id"]))]
     return slides.groupby(KEYS, as_index=False).agg(
         site=("site", "first"), label=("label", "first"), slides=("slides", tuple)
     )

@@ -35,6 +35,8 @@ class FeatureFile:
     slide_id: str
     path: Path
     key: str | None = None
+    #: Why the slide's latest embedding failed, if this file is left from an earlier one.
+    outdated_by: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,9 @@ class SlideFeatures:
 
 def read_slide(file: FeatureFile) -> SlideFeatures:
     """Read one slide, or raise `InputError` with the cause."""
+    if file.outdated_by:
+        problem = f"{file.slide_id} has features of an earlier run only; the last failed: {file.outdated_by}"
+        raise InputError(file.path, problem=problem, fix="Run `histo embed` on it again.")
     try:
         slide = READERS[file.path.suffix.lower()](file)
     except UNREADABLE as error:

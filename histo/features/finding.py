@@ -5,12 +5,14 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from histo.features.dialects import READERS, FeatureFile, open_npz
 from labels.core.errors import InputError, UsageError
 from labels.core.files import Sources, expand
 from labels.core.ids import slide_id_of
+from labels.core.tables import open_table
 
 MOST_SLIDES = 200_000
 #: How `safe_name` marks an id that it had to change.
@@ -28,7 +30,25 @@ def find_features(sources: Sources) -> dict[str, FeatureFile]:
             candidates[file.slide_id].append(file)
     if not 0 < len(candidates) <= MOST_SLIDES:
         raise UsageError(f"--features holds {len(candidates):,} slides.\nGive from 1 to {MOST_SLIDES:,}.")
-    return {name: _only(candidates[name]) for name in sorted(candidates)}
+    files = {name: _only(candidates[name]) for name in sorted(candidates)}
+    for folder in {file.path.parent for file in files.values() if file.path.suffix == ".h5"}:
+        for name, problem in _failed_embeddings(folder).items():
+            if name in files and files[name].path.parent == folder:
+                files[name] = replace(files[name], outdated_by=problem)
+    return files
+
+
+def _failed_embeddings(folder: Path) -> dict[str, str]:
+    """The cause for each slide that `histo embed` last failed at here; nothing in another tool's folder."""
+    columns = ["slide_id", "status", "problem", "fingerprint"]
+    if not (folder / "slides.tsv").is_file():
+        return {}
+    try:
+        rows = open_table(folder / "slides.tsv", columns).read({name: name for name in columns})
+    except InputError:
+        return {}
+    failed = rows[rows["status"] == "failed"]
+    return dict(zip(failed["slide_id"], failed["problem"], strict=True))
 
 
 def _slides_in(path: Path) -> Iterator[FeatureFile]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
 import pandas as pd
 
 from labels.core import ids
@@ -16,21 +17,23 @@ ID_COLUMNS = {
     "sample_id": ids.SAMPLE_COLUMNS,
     "slide_id": ids.SLIDE_COLUMNS,
 }
+#: Values of `patient_from`: a table gives the row's patient, or nothing mentions whose it is.
+STATED, UNSTATED = "stated", "unstated"
 KEYS = ["patient_id", "sample_id"]
 
 
 def read_cases(
     table: Table, columns: Mapping[str, Names], sheet: SampleSheet
 ) -> tuple[pd.DataFrame, SampleSheet]:
-    """Read `columns` with each row's patient_id, sample_id and site.
+    """Read `columns` with each row's patient_id, sample_id, site and `patient_from`.
 
     The sheet that comes back also knows what the table says of whose samples and slides are whose.
     """
     rows = table.read({**ID_COLUMNS, "site": "site", **columns})
-    if (rows["slide_id"] != "").any():
-        own = read_samples(rows.loc[rows["slide_id"] != "", list(ID_COLUMNS)])
-        sheet = sheet.after(own.rows)
-    patients, samples = rows["patient_id"], rows["sample_id"]
+    patients, samples, with_slide = rows["patient_id"], rows["sample_id"], rows["slide_id"] != ""
+    listed = set(sheet.rows[list(ID_COLUMNS)].to_numpy().ravel())
+    for own in (rows[with_slide & (patients != "")], rows[with_slide & (patients == "")]):
+        sheet = sheet.after(read_samples(own[list(ID_COLUMNS)]).rows) if len(own) else sheet
     names = samples.where(
         samples != "", patients.where(patients != "", rows["slide_id"].map(ids.slide_id_of))
     )
@@ -46,6 +49,12 @@ def read_cases(
     )
     # `Bern` and `bern` are one hospital, which must not end up on both sides of a fold.
     rows["site"] = rows["site"].groupby(rows["site"].str.casefold()).transform("min")
+    barcode = names.map(ids.parse_id).notna()
+    rows["patient_from"] = np.select(
+        [barcode, (patients != "") | (whose["patient_id"] != names), names.isin(listed)],
+        ["barcode", STATED, "sheet"],
+        UNSTATED,
+    )
     rows[KEYS] = whose[KEYS]
     pairs = rows.drop_duplicates(KEYS)["sample_id"]
     table.refuse(pairs, pairs.duplicated(), "{value} is listed under two patients", "Make the ids unique.")

@@ -38,6 +38,8 @@ class Intake:
     failures: dict[str, str] = field(default_factory=dict)
     #: The tiles kept of each slide that was read.
     tiles: dict[str, int] = field(default_factory=dict)
+    #: A hash of some tiles of each slide that was read.
+    contents: dict[str, bytes] = field(default_factory=dict)
     #: Whether a file left its encoder or resolution unstated, so that they could not be checked.
     unstated: bool = False
     #: The `settings` attribute of the first file that `histo embed` wrote.
@@ -60,6 +62,9 @@ class Intake:
             self._admit(self.files[slide_id], slide)
             self.tiles[slide_id] = len(features := slide.take(rows).features)
             if len(features):
+                self.contents[slide_id] = hashlib.sha256(
+                    features[:: len(features) // 8 + 1].tobytes()
+                ).digest()
                 parts.append(Part(self.files[slide_id], rows))
                 slides.append(features)
         return Bag(parts, slides, self.sample_size) if parts else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from histo.training.cases import ANY_ID, cases_of_slides, disagreeing, read_cases
+from histo.training.cases import ANY_ID, KEYS, STATED, UNSTATED, cases_of_slides, disagreeing, read_cases
 from labels.core import stages
 from labels.core.errors import InputError, UsageError, listing
 from labels.core.files import Sources
@@ -20,6 +20,7 @@ CLASSES = {POSITIVE: 1.0, NEGATIVE: 0.0}
 LABEL_WORDS = stages.CLASSES | {"unknown": INDETERMINATE}
 CONFLICT = "conflicting_labels"
 NO_SLIDE = "no slide"
+NOT_INCLUDED = "left out by --include"
 
 
 @dataclass(frozen=True)
@@ -53,23 +54,31 @@ def label_slides(
             f"No slide matches a label. {join.summary('Slides')} The labels are for "
             f"{listing(tumours['sample_id'], 3)}.\nGive a --samples sheet with slide_id and patient_id."
         )
-    slides = defaultdict(list)
-    for slide, sample in join.matched.items():
-        slides[sample].append(slide)
-    tumours["slides"] = [tuple(slides[sample]) for sample in tumours["sample_id"]]
-    with_slide = tumours["slides"].map(len) > 0
+    with_slide = tumours["sample_id"].isin(join.matched.values())
     of_tumours = Join(
         dict.fromkeys(tumours["sample_id"][with_slide], ""),
         dict.fromkeys(tumours["sample_id"][~with_slide], NO_SLIDE),
     )
     notes = [join.summary("Slides"), of_tumours.summary("Tumours in the labels")]
-    cases = _included(tumours[with_slide], sheet, include, notes)
+    excluded = _excluded(join, tumours, sheet, include)
+    slides = defaultdict(list)
+    for slide, sample in join.matched.items():
+        if slide not in excluded:
+            slides[sample].append(slide)
+    cases = tumours[tumours["sample_id"].isin(list(slides))]
+    cases = cases.assign(slides=[tuple(slides[sample]) for sample in cases["sample_id"]])
+    if include:
+        notes.append(
+            f"--include keeps {len(cases):,} of {with_slide.sum():,} tumours, "
+            f"with {len(join.matched) - len(excluded):,} of {len(join.matched):,} slides."
+        )
     if len(mixed := _mixed_patients(cases)):
         conflicts.append(
             f"These patients have a positive and a negative sample; each keeps its own label, and both "
             f"share a fold: {listing(mixed, 20)}."
         )
-    unmatched = pd.concat([join.failures(), of_tumours.failures()], ignore_index=True)
+    failures = [join.failures(), of_tumours.failures(), Join({}, excluded).failures()]
+    unmatched = pd.concat(failures, ignore_index=True)
     cases = cases.sort_values(["patient_id", "sample_id"], ignore_index=True)
     return Labelled(cases, notes, conflicts + unplaced, unmatched, sheet)
 
@@ -124,14 +133,35 @@ def _add_whole_patients(
     return tumours, Join(join.matched | matched, unmatched), notes
 
 
-def _included(
-    cases: pd.DataFrame, sheet: SampleSheet, include: str | Sequence[str] | None, notes: list[str]
-) -> pd.DataFrame:
+def _excluded(
+    join: Join, tumours: pd.DataFrame, sheet: SampleSheet, include: str | Sequence[str] | None
+) -> dict[str, str]:
+    """The slides that `include` leaves out. A tumour keeps those of its slides that meet it."""
     if not include:
-        return cases
-    kept = sheet.include(cases, include)
-    notes.append(f"--include keeps {kept.sum():,} of {len(cases):,} tumours.")
-    return cases[kept]
+        return {}
+    patient_of = dict(zip(tumours["sample_id"], tumours["patient_id"], strict=True))
+    rows = [
+        (patient_of[case], sheet.identity(slide).sample_id or case, slide)
+        for slide, case in join.matched.items()
+    ]
+    slides = pd.DataFrame(rows, columns=[*KEYS, "slide_id"], dtype="str")
+    return dict.fromkeys(slides["slide_id"][~sheet.meeting(slides, include)], NOT_INCLUDED)
+
+
+def check_patients(cases: pd.DataFrame) -> list[str]:
+    """Folds keep a patient together only if it is known whose each tumour is. Gives the warnings."""
+    unknown = cases["sample_id"][cases["patient_from"] == UNSTATED]
+    if (cases["patient_from"] == STATED).any() and len(unknown):
+        raise UsageError(
+            f"No patient is given for {len(unknown):,} of {len(cases):,} tumours ({listing(unknown, 3)}), so "
+            "a patient could be trained and tested on.\nWrite a patient_id on every row of the labels, also "
+            "where cells were merged, or list these in --samples."
+        )
+    alone = (
+        f"No patient is given, so each of {len(unknown):,} tumours counts as a patient of its own. If any "
+        "share a patient, the results are too good: add a patient_id column."
+    )
+    return [alone] if len(unknown) else []
 
 
 def _mixed_patients(cases: pd.DataFrame) -> list[str]:

@@ -23,6 +23,7 @@ from histo.training.options import TrainOptions
 from histo.training.outcome import Outcome
 from histo.training.splits import Splits, make_single_split, make_splits
 from histo.training.summary import predictions_table, training_metrics
+from histo.training.twins import fold_groups, twin_warnings
 from labels.core.errors import UsageError, listing
 from labels.core.files import digest, fingerprint
 from labels.core.outputs import OutputFolder
@@ -84,7 +85,7 @@ def cross_validate(
     if not opened:
         causes = listing((f"{name}: {cause}" for name, cause in intake.failures.items()), 2)
         raise UsageError(f"No slide has a tile to train on.\n{causes or 'The tile filter kept none.'}")
-    splits = split_cases(usable, options, intake.patients_seen(usable, sheet))
+    splits = _split_usable(usable, intake, options, sheet)
     usable = usable.assign(fold=usable["patient_id"].map(splits.fold))
     plan = _plan(folder, usable, opened, splits, options, intake)
     results = run_folds(plan, device, slurm, folder.root / "slurm")
@@ -101,6 +102,19 @@ def cross_validate(
         training_metrics(usable, model, baseline, options.sensitivity),
         splits,
     )
+
+
+def _split_usable(cases: pd.DataFrame, intake: Intake, options: TrainOptions, sheet: SampleSheet) -> Splits:
+    groups = fold_groups(cases, intake.contents)
+    seen = set(groups[list(intake.patients_seen(cases, sheet))])
+    try:
+        splits = split_cases(cases.assign(patient_id=cases["patient_id"].map(groups)), options, seen)
+    except UsageError as error:
+        # The labels were enough, so the cause lies in what was read.
+        raise UsageError(
+            "\n".join([str(error), *intake.warnings(), *twin_warnings(cases, intake.contents)])
+        ) from None
+    return Splits(*(part.loc[groups].set_axis(groups.index) for part in (splits.fold, splits.parts)))
 
 
 def _plan(

@@ -11,9 +11,12 @@ from integrate.audit.evidence import load_evidence
 from integrate.study.file import Options
 from integrate.study.runner import Runner
 from labels.core.errors import InputError
+from labels.core.files import Source, as_list
+from labels.core.ids import SLIDE_COLUMNS
 from labels.core.progress import note, warn
 from labels.core.samples import read_samples
-from labels.core.stages import read_labels, read_predictions
+from labels.core.stages import read_labels, read_predictions, stage_files
+from labels.core.tables import open_table
 
 _LABEL_INPUTS = ("mutations", "germline", "segments", "spectra", "sv", "evidence")
 _EMBEDDING = ("encoder", "weights", "mpp", "tile_px", "tissue", "normalise", "precision", "regions")
@@ -54,7 +57,9 @@ def finish(checked: Checked, model: Path | None = None) -> Path:
         slides = checked.slides
         tiles = {"features": runner.embed(slides)} if _needs_embedding(runner) else {"slides": slides}
     scored = (
-        runner.run("predict", model=model, **tiles) if model else runner.run("train", labels=truth, **tiles)
+        runner.run("predict", model=model, samples=_slide_sheets(runner, truth), **tiles)
+        if model
+        else runner.run("train", labels=truth, **tiles)
     )
     model, predictions = model or scored, scored / "predictions.tsv"
     pictures = None
@@ -161,11 +166,19 @@ def _check_audit(runner: Runner, truth: list[Path], evidence: list[Path]) -> Non
         note(line)
 
 
+def _slide_sheets(runner: Runner, truth: list[Path]) -> list[Source] | None:
+    """Prediction reads no labels, so those that say whose each slide is go to it as a sample sheet."""
+    naming = [
+        file for file in stage_files(truth, "labels.tsv") if open_table(file, ["label"]).find(*SLIDE_COLUMNS)
+    ]
+    return [*as_list(runner.options("predict").get("samples")), *naming] or None
+
+
 def _check_external(runner: Runner, truth: list[Path], slide_ids: list[str]) -> None:
     names = list(histo.find_features(runner.inputs["features"])) if "features" in runner.inputs else slide_ids
     if not truth:
         return
-    sheet = read_samples(runner.inputs.get("samples"))
+    sheet = read_samples(_slide_sheets(runner, truth))
     cases = read_labels(truth, sheet)
     join = sheet.join(names, cases[sheet.include(cases, runner.inputs.get("include"))])
     note(join.summary("Slides"))

@@ -3,7 +3,16 @@
 import re
 from typing import NamedTuple
 
-PATIENT_COLUMNS = ("patient_id", "patient", "case_id", "bcr_patient_barcode", "TCGA Participant Barcode")
+PATIENT_COLUMNS = (
+    "patient_id",
+    "patient",
+    "case_id",
+    "bcr_patient_barcode",
+    "TCGA Participant Barcode",
+    "subject_id",
+    "participant_id",
+    "donor_id",
+)
 SAMPLE_COLUMNS = ("sample_id", "sample", "Tumor_Sample_Barcode", "tumour_id", "tumor_id", "sample_name")
 SLIDE_COLUMNS = ("slide_id", "slide", "slide_name", "filename")
 SLIDE_SUFFIXES = (

@@ -10,19 +10,11 @@ import pandas as pd
 
 from labels.core import ids
 from labels.core.errors import UsageError, listing
-from labels.core.files import Sources, as_list, expand
+from labels.core.files import Sources, as_list
 from labels.core.headers import column_key
 from labels.core.ids import Identity, parse_id
-from labels.core.numbers import MISSING
-from labels.core.tables import YES_NO, Table, open_table
+from labels.core.sample_rows import IDS, combined, read_rows
 
-_COLUMNS = {
-    "patient_id": ids.PATIENT_COLUMNS,
-    "sample_id": ids.SAMPLE_COLUMNS,
-    "slide_id": ids.SLIDE_COLUMNS,
-    "site": ("site", "hospital", "tissue_source_site"),
-    "sequenced": ("sequenced",),
-}
 NO_PATIENT = "no such patient"
 OTHER_SAMPLE = "another sample of the patient"
 SEVERAL_SAMPLES = "names a patient with several samples"
@@ -66,12 +58,12 @@ class SampleSheet:
     """
 
     def __init__(self, rows: pd.DataFrame | None = None) -> None:
-        self.rows = pd.DataFrame(columns=list(_COLUMNS), dtype="str") if rows is None else rows
+        self.rows = read_rows(None) if rows is None else rows
         patients: dict[str, Identity] = {}
         samples: dict[str, Identity] = {}
         slides: dict[str, Identity] = {}
         for patient, sample, slide, site in zip(
-            *(self.rows[n].tolist() for n in list(_COLUMNS)[:4]), strict=True
+            *(self.rows[n].tolist() for n in (*IDS, "site")), strict=True
         ):
             for known, name, own in (
                 (patients, patient, ""),
@@ -115,7 +107,8 @@ class SampleSheet:
 
     def after(self, rows: pd.DataFrame) -> "SampleSheet":
         """A sheet of `rows`, then this one's."""
-        return SampleSheet(pd.concat([rows, self.rows], ignore_index=True)[list(self.rows)].fillna(""))
+        both = pd.concat([rows, self.rows], ignore_index=True)[list(self.rows)].fillna("")
+        return SampleSheet(combined(both))
 
     def join(self, names: Iterable[str], cases: pd.DataFrame) -> Join:
         """Match ids of patients, samples or slides to `cases`, which has patient_id and sample_id.
@@ -149,11 +142,7 @@ class SampleSheet:
 
     def column(self, cases: pd.DataFrame, name: str) -> pd.Series:
         """A sheet column's value for each case: its sample's, else what its patient's rows agree on."""
-        written = next((column for column in self.rows if column_key(column) == column_key(name)), None)
-        if written is None:
-            raise UsageError(
-                f"The sample sheet has no column {name}.\nIt has {listing(self.rows.columns, 20)}."
-            )
+        written = self._written(name)
         rows = self.rows[self.rows[written] != ""]
         identities = map(self.knowing(cases).identity, cases["sample_id"].tolist())
         by_sample = _agreed(rows[rows["sample_id"] != ""], "sample_id", written)
@@ -166,16 +155,34 @@ class SampleSheet:
         return pd.Series(values, cases.index, dtype="str", name=name)
 
     def include(self, cases: pd.DataFrame, conditions: str | Sequence[str] | None) -> pd.Series:
-        """Which cases meet each `COLUMN=VALUE`. Several values for one column are alternatives."""
+        """Which cases meet each `COLUMN=VALUE`, or have a sample or a slide that does."""
+        if not as_list(conditions):
+            return pd.Series(True, cases.index)
+        names = self.rows["slide_id"].mask(self.rows["slide_id"] == "", self.rows["sample_id"])
+        case_of = self.join(names[names != ""], cases).matched
+        parts = self.identify(case_of).rename_axis("slide_id").reset_index()
+        both = pd.concat([cases[IDS[:2]].assign(slide_id=""), parts[IDS]], ignore_index=True)
+        met = self.meeting(both, conditions).to_numpy()
+        by_part = parts["slide_id"][met[len(cases) :]].map(case_of)
+        return cases["sample_id"].isin(by_part) | met[: len(cases)]
+
+    def meeting(self, slides: pd.DataFrame, conditions: str | Sequence[str] | None) -> pd.Series:
+        """Which rows of patient_id, sample_id and slide_id meet each `COLUMN=VALUE`.
+
+        Several values for one column are alternatives. A slide's own value comes before its sample's.
+        """
         wanted = defaultdict(set)
         for condition in as_list(conditions):
-            column, equals, value = condition.partition("=")
+            column, equals, value = str(condition).partition("=")
             if not equals or self.rows.empty:
                 raise UsageError(f"--include {condition} needs the form COLUMN=VALUE, and a --samples sheet.")
             wanted[column.strip().casefold()].add(value.strip().casefold())
-        kept = pd.Series(True, cases.index)
+        kept = pd.Series(True, slides.index)
         for column, values in wanted.items():
-            found = self.column(cases, column)
+            written = self._written(column)
+            own = self.rows[(self.rows[written] != "") & (self.rows["slide_id"] != "")]
+            found = slides["slide_id"].map(_agreed(own, "slide_id", written)).astype("str")
+            found = found.fillna(self.column(slides, column))
             if unseen := values - set(found.str.casefold()):
                 raise UsageError(
                     f"--include: no case has {column}={listing(sorted(unseen))}.\n"
@@ -183,6 +190,12 @@ class SampleSheet:
                 )
             kept &= found.str.casefold().isin(values)
         return kept
+
+    def _written(self, name: str) -> str:
+        for column in self.rows:
+            if column_key(column) == column_key(name):
+                return column
+        raise UsageError(f"The sample sheet has no column {name}.\nIt has {listing(self.rows.columns, 20)}.")
 
 
 def _patients_case(own: dict[str, str]) -> str | None:
@@ -204,45 +217,4 @@ def _agreed(rows: pd.DataFrame, key: str, column: str) -> dict[str, str]:
 
 def read_samples(sources: "Sources | SampleSheet") -> SampleSheet:
     """Read sample sheets. Each needs a column of patient, sample or slide ids."""
-    if isinstance(sources, SampleSheet):
-        return sources
-    any_id = (*ids.PATIENT_COLUMNS, *ids.SAMPLE_COLUMNS, *ids.SLIDE_COLUMNS)
-    sheets: list[pd.DataFrame] = []
-    for source in expand(sources):
-        table = open_table(source, [any_id], what="sample sheet")
-        sheets.append(_read_sheet(table))
-        _check_ownership(table, pd.concat(sheets))
-    return SampleSheet(pd.concat(sheets, ignore_index=True).fillna("") if sheets else None)
-
-
-def _read_sheet(table: Table) -> pd.DataFrame:
-    used = {table.find(*names) for names in _COLUMNS.values()}
-    others = {
-        name: name for name in table.columns if name and name not in used and table.columns.count(name) == 1
-    }
-    rows = table.read({**_COLUMNS, **others})
-    rows["sequenced"] = table.choices(rows["sequenced"], YES_NO)
-    rows["site"] = rows["site"].mask(rows["site"].isin(MISSING), "")
-    rows["slide_id"] = [
-        ids.slide_id_of(re.sub(r".*[/\\](?=.*\.\w{3,7}$)", "", name)) for name in rows["slide_id"]
-    ]
-    patients, samples = [], []
-    for patient, sample, slide in zip(*(rows[name].tolist() for name in list(_COLUMNS)[:3]), strict=True):
-        finest = parse_id(sample or slide or patient)
-        own = parse_id(patient)
-        patients.append(
-            own.patient_id if own else patient or (finest.patient_id if finest else sample or slide)
-        )
-        samples.append(finest.sample_id if finest else sample)
-    rows = rows.assign(patient_id=patients, sample_id=samples).astype("str")
-    table.filled(rows["patient_id"])
-    return rows
-
-
-def _check_ownership(table: Table, rows: pd.DataFrame) -> None:
-    for part, owner in (("sample_id", "patient_id"), ("slide_id", "patient_id"), ("slide_id", "sample_id")):
-        pairs = rows[(rows[part] != "") & (rows[owner] != "")].drop_duplicates([part, owner])
-        problem = f"{{value}} is listed under a second {owner}"
-        table.refuse(
-            pairs[part], pairs[part].duplicated(), problem, "Make the ids unique, or correct the row."
-        )
+    return sources if isinstance(sources, SampleSheet) else SampleSheet(read_rows(sources))

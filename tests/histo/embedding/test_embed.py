@@ -14,6 +14,8 @@ from histo.embedding.settings import options_from_attrs
 from histo.encoders.extractor import Extractor, save_extractor
 from histo.encoders.extractor_config import ExtractorConfig
 from histo.encoders.networks import build_network
+from histo.features.dialects import read_slide
+from histo.features.finding import find_features
 from histo.features.store import read_attrs
 from histo.jobs import Slurm
 from histo.slides.reader import Slide
@@ -279,3 +281,16 @@ def test_a_broken_link_is_one_failed_slide_even_when_named(slides, tiny, tmp_pat
     (slides / "a.svs").symlink_to(tmp_path / "unmounted.svs")
     rows = embed_slides([slides / "a.svs", slides / "b.svs"], out=tmp_path / "out", **tiny)
     assert rows["status"].tolist() == ["failed", "done"]
+
+
+def test_features_that_outlive_a_failed_rerun_are_kept_but_not_used(slides, tiny, tmp_path):
+    out = tmp_path / "out"
+    embed_slides(slides, out=out, **tiny)
+    write_regions(slides / "c.geojson", ("Tumor", 440, 0, 300, 448))
+    embed_slides(slides, out=out, regions=slides, **tiny)
+    files = find_features(out)
+    assert json.loads(read_slide(files["c"]).attrs["settings"])["in_regions"]
+    with pytest.raises(InputError, match="earlier run only; the last failed: --regions has no"):
+        read_slide(files["b"])
+    embed_slides(slides, out=out, **tiny)
+    assert len(read_slide(find_features(out)["b"]).features) == 2

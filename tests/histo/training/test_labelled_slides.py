@@ -1,8 +1,9 @@
 import pandas as pd
 import pytest
 
-from histo.training.labelled import label_slides
+from histo.training.labelled import check_patients, label_slides
 from labels.core.errors import InputError, UsageError
+from labels.core.samples import read_samples
 
 
 def frame(header, *rows):
@@ -84,3 +85,51 @@ def test_include_keeps_part_of_the_sheet():
 def test_unusable_labels_name_their_fault(labels, message):
     with pytest.raises((InputError, UsageError), match=message):
         label_slides(labels, "ab")
+
+
+@pytest.mark.parametrize(
+    ("labels", "sheet"),
+    [
+        (frame("patient_id,slide_id,label", "P1,a,1", ",b,1"), None),
+        (frame("slide_id,label", "a,1", "b,1"), frame("patient_id,slide_id", "P1,a")),
+    ],
+)
+def test_a_slide_whose_patient_is_left_out_is_not_a_patient_of_its_own(labels, sheet):
+    with pytest.raises(UsageError, match=r"No patient is given for 1 of 2 tumours \(b\)"):
+        check_patients(label_slides(labels, "ab", samples=sheet).cases)
+
+
+def test_merged_patient_cells_in_a_sheet_are_refused_with_their_line(tmp_path):
+    (tmp_path / "sheet.csv").write_text("subject_id,slide_id\nP1,a\n,b\n")
+    with pytest.raises(InputError, match=r"line 3.*names no patient"):
+        label_slides(frame("patient_id,label", "P1,1"), "ab", samples=tmp_path / "sheet.csv")
+
+
+def test_labels_without_any_patient_are_said_to_be_so():
+    (warning,) = check_patients(label_slides(frame("slide_id,label", "a,1", "b,0"), "ab").cases)
+    assert "each of 2 tumours counts as a patient" in warning
+    assert check_patients(label_slides(frame("patient_id,label", "a,1", "b,0"), "ab").cases) == []
+
+
+def test_tables_complete_each_others_ids():
+    labels = frame("patient_id,slide_id,label", "P1,a,1", "P1,b,1")
+    labelled = label_slides(labels, "ab", samples=frame("slide_id,site", "a,north", "b,north"))
+    assert summary(labelled) == {"P1": ("P1", "positive", "a", "b")}
+    assert labelled.cases["site"].tolist() == ["north"]
+    sheets = [frame("sample_id,slide_id", "S1,a"), frame("patient_id,sample_id", "P1,S1")]
+    assert summary(label_slides(frame("sample_id,label", "S1,1"), "a", samples=sheets)) == {
+        "S1": ("P1", "positive", "a")
+    }
+
+
+@pytest.mark.parametrize("samples", [("S1", "S2", "S3"), ("", "", "")])
+def test_include_keeps_the_matching_slides_of_a_patient_and_so_their_prediction(samples):
+    sheet = frame("patient_id,slide_id,type", "P1,a,primary", "P1,b,met", "P2,c,met").assign(
+        sample_id=samples
+    )
+    labels = frame("patient_id,label", "P1,1", "P2,0")
+    labelled = label_slides(labels, "abc", samples=sheet, include="type=primary")
+    assert labelled.cases["slides"].tolist() == [("a",)]
+    assert labelled.unmatched["id"].tolist() == ["b", "c"]
+    called = labels.assign(sample_id=labels["patient_id"])
+    assert read_samples(sheet).include(called, "type=primary").tolist() == [True, False]

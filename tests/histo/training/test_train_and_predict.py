@@ -8,12 +8,15 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from histo.explain.cases import group_slides
 from histo.jobs import Slurm
 from histo.predict import predict_cases
 from histo.train import check_training, train_model
 from histo.training import folds
 from histo.training.calibration import choose_threshold
+from histo.training.model import load_model
 from labels.core.errors import InputError, UsageError
+from labels.core.samples import read_samples
 from labels.core.stats import METRICS
 from tests.builders.features import simulate_bags, write_npz, write_own
 from tests.builders.slides import section, tiny_encoder, write_slide
@@ -322,3 +325,45 @@ def test_slides_are_embedded_first_and_new_ones_in_the_same_way(tmp_path):
     assert run.predictions["call"].tolist() == ["negative", "positive"] * 4
     new = predict_cases(run.folder, slides=tmp_path / "new").predictions
     assert new[["sample_id", "call", "tiles"]].to_numpy().tolist() == [["s8", "negative", 4]]
+
+
+def test_patients_who_share_a_slide_share_their_place_in_every_fold(tmp_path):
+    labels, bags = simulate_bags()
+    bags |= dict.fromkeys(["003", "006", "009"], bags["000"])
+    run = train_model(
+        labels, features=write_npz(tmp_path / "bags.npz", bags), out=tmp_path / "model", architecture="linear"
+    )
+    roles = read(run.folder / "splits.tsv").pivot(index="patient_id", columns="fold", values="role")
+    assert len(roles.loc[["000", "003", "006", "009"]].drop_duplicates()) == 1
+    assert len(run.predictions) == len(roles) == 40
+    assert "000 = 003 = 006 = 009" in (run.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("trained", "given"), [(True, False), (False, True), (True, True)])
+def test_prediction_says_when_only_one_side_was_limited_to_regions(tmp_path, caplog, trained, given):
+    labels, bags = simulate_bags()
+    old, new = (
+        write_own(tmp_path / name, bags, settings=json.dumps({"in_regions": limited}))
+        for name, limited in (("old", trained), ("new", given))
+    )
+    train_model(labels, features=old, out=tmp_path / "model", architecture="linear", folds=4)
+    predict_cases(tmp_path / "model", features=new)
+    assert ("outlined regions" in caplog.text) == (trained != given)
+
+
+def test_explaining_leaves_out_the_slides_that_training_did(tmp_path):
+    labels, bags = simulate_bags()
+    sheet = pd.DataFrame(
+        {"patient_id": [*bags, "000"], "slide_id": [*bags, "frozen"], "prep": ["FFPE"] * 40 + ["OCT"]}
+    )
+    features = write_npz(tmp_path / "bags.npz", bags | {"frozen": bags["001"] + 1})
+    run = train_model(
+        labels,
+        features=features,
+        samples=sheet,
+        include="prep=FFPE",
+        out=tmp_path / "model",
+        architecture="linear",
+    )
+    cases = group_slides(load_model(run.folder), sheet["slide_id"].tolist(), read_samples(sheet), None)
+    assert cases["slides"].tolist() == [(name,) for name in bags]

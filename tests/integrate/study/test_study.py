@@ -180,3 +180,14 @@ def test_a_broken_link_among_the_features_is_one_failed_slide(study):
     edit(study, "bags.npz", "bags")
     edit(study.parent / "labels.tsv", "\n000\t", "\nlost\t")
     assert run_study(study, out=study.parent / "out").failed_slides == ["lost"]
+
+
+def test_an_external_cohorts_labels_may_name_its_slides(study):
+    labels, bags = simulate_bags(patients=12, seed=1)
+    labels = labels.assign(slide_id="slide " + labels["patient_id"], patient_id="X" + labels["patient_id"])
+    labels.to_csv(study.parent / "more.tsv", sep="\t", index=False)
+    write_npz(study.parent / "more.npz", {f"slide {name}": bag for name, bag in bags.items()})
+    study.write_text(STUDY + EXTERNAL.replace('evidence = "evidence.tsv"', ""))
+    assert redone(study) == ["train", "audit", "predict", "evaluate"]
+    (file,) = study.parent.glob("out/external/*/predictions/predictions.tsv")
+    assert pd.read_csv(file, sep="\t")["patient_id"].tolist() == labels["patient_id"].tolist()
