@@ -17,6 +17,7 @@ from labels.coverage import Coverage, find_coverage, tumour_panels
 from labels.genes import Gene, builtin_models
 from labels.genome import Assay, Build, other_build
 from labels.inputs import Inputs
+from labels.listed import on_list
 from labels.readers.fasta import Reference
 from labels.readers.gtf import read_gtf
 from labels.readers.mutations import VARIANT_KEY, Mutations, read_mutations, settle_assay, without_repeats
@@ -114,7 +115,7 @@ def load_cohort(
 
     joined = Joined(Tumours(sheet))
     calls = joined.add_calls(somatic)
-    joined.add_sheet()
+    joined.add_sheet(somatic.unread)
     profiles = joined.add_segments(segments)
     for kind, names in (others or {}).items():
         joined.add(kind, names)
@@ -125,6 +126,11 @@ def load_cohort(
     )
 
     variants = _gene_variants(calls, settings, genes, reference, build, listed)
+    if somatic.unnamed and (unplaced := [symbol for symbol in settings.genes if symbol not in genes]):
+        raise UsageError(
+            f"{listing(somatic.unnamed, 3)}: no variant has a gene symbol, so those in {listing(unplaced)} "
+            "cannot be found.\nGive --gtf and --reference FASTA; or annotate them with VEP or SnpEff."
+        )
     purity = dict(zip(samples["sample_id"].tolist(), samples["purity"].tolist(), strict=True))
     variants = variants.join(
         hits.copy_number_columns(variants, profiles, purity, settings.max_segment_gap_bp)
@@ -137,7 +143,7 @@ def load_cohort(
         "genome": f"{build} ({why})" if build_known else "not needed, as no input has positions",
         "assay": assay or "not stated",
     }
-    notes, warnings = _remarks(samples, variants, somatic, joined.joins, coverage)
+    notes, warnings = _remarks(samples, variants, somatic, joined, coverage)
     if len(strays := calls.loc[on_other_build(calls, build), "sample_id"]):
         warnings.append(
             f"{len(strays):,} coding variant(s) lie in an exon on {other_build(build)} but not on {build} "
@@ -214,7 +220,7 @@ def _gene_variants(
         parts.append(rows)
     key = ["sample_id", "gene", *VARIANT_KEY[1:]]
     variants = without_repeats(pd.concat(parts, ignore_index=True), key).sort_values(key, ignore_index=True)
-    variants["listed"] = hits.on_list(variants, listed)
+    variants["listed"] = on_list(variants, listed, build)
     variants["lof"] = variants["listed"] | variants["consequence"].isin(settings.loss_of_function)
     variants["event"] = hits.events(variants, settings.same_event_bp)
     return variants
@@ -229,11 +235,7 @@ def _panels(samples: pd.DataFrame, sheet: SampleSheet, calls: Mutations, stated:
 
 
 def _remarks(
-    samples: pd.DataFrame,
-    variants: pd.DataFrame,
-    mutations: Mutations,
-    joins: dict[str, Join],
-    coverage: Coverage,
+    samples: pd.DataFrame, variants: pd.DataFrame, mutations: Mutations, joined: Joined, coverage: Coverage
 ) -> tuple[list[str], list[str]]:
     def counted(rows: pd.DataFrame, column: str, words: str) -> list[str]:
         names = rows.loc[rows[column], "sample_id"]
@@ -250,8 +252,9 @@ def _remarks(
             else []
         ),
     ]
-    if normals := [name for name in mutations.samples if is_tcga_normal(name)]:
-        notes.append(f"Left out {len(normals):,} sample(s) of normal tissue ({listing(normals, 3)}).")
+    normals = {*filter(is_tcga_normal, mutations.samples), *joined.normals} - {*samples["sample_id"].tolist()}
+    if normals:
+        notes.append(f"Left out {len(normals):,} sample(s) of normal tissue ({listing(sorted(normals), 3)}).")
     sequenced = set(samples.loc[samples["sequenced"], "sample_id"].map(coverage.panels))
     gaps = dict.fromkeys(gap.why for (_, panel), gap in coverage.gaps.items() if panel in sequenced)
     warnings = [
@@ -259,7 +262,7 @@ def _remarks(
         *counted(variants, "ref_mismatch", "reference allele(s) do not match the FASTA"),
         *(
             f"{kind}: no id matches. A --samples sheet can say whose each is."
-            for kind, j in joins.items()
+            for kind, j in joined.joins.items()
             if not j.matched
         ),
     ]

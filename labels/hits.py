@@ -18,7 +18,6 @@ from labels.core.errors import InputError, UsageError, listing
 from labels.genes import Gene
 from labels.genome import Build, other_build
 from labels.readers.fasta import Reference
-from labels.readers.pathogenic import PathogenicList
 from labels.readers.selection import FLANK_BP
 
 _MISMATCH_SHARE = 0.3
@@ -87,6 +86,8 @@ def annotated(rows: pd.DataFrame, gene: Gene, reference: Reference | None) -> pd
                 consequences[n] = effect.consequence
             elif consequences[n] == "splice_site" and _at_exon_edge(allele, gene):
                 consequences[n] = _edge_class(effect.consequence, proteins[n])
+            elif consequences[n] == "splice_site" and _beyond_splice_site(allele, effect.consequence):
+                consequences[n] = effect.consequence
             names[n], proteins[n] = names[n] or effect.hgvs_c, proteins[n] or effect.hgvs_p
     rows = rows.assign(consequence=consequences, hgvs_c=names, hgvs_p=proteins)
     return rows.astype(dict.fromkeys(["consequence", "hgvs_c", "hgvs_p"], "str"))
@@ -97,6 +98,11 @@ def _at_exon_edge(allele: Allele, gene: Gene) -> bool:
     junction = gene.junction(allele.start)
     single = len(allele.ref) == 1 and not allele.growth
     return bool(single and junction and not junction.intronic and abs(junction.offset) <= 2)
+
+
+def _beyond_splice_site(allele: Allele, by_model: str) -> bool:
+    """Some annotators' ``Splice_Site`` reaches past the two canonical bases, to +5 and the like."""
+    return by_model == "splice_region" and len(allele.ref) == 1 and not allele.growth
 
 
 def _edge_class(by_model: str, protein: str) -> str:
@@ -133,15 +139,6 @@ def check_model_fits(rows: pd.DataFrame, gene: Gene) -> None:
             f"Most coding variants of {gene.symbol} lie outside its exons in the GTF.\n"
             "Give a GTF of the same genome build as the calls."
         )
-
-
-def on_list(variants: pd.DataFrame, listed: PathogenicList) -> pd.Series:
-    text = (variants[name].tolist() for name in ("gene", "chrom", "hgvs_c", "hgvs_p"))
-    held = [
-        listed.holds(gene, chrom, allele, c, p)
-        for allele, gene, chrom, c, p in zip(alleles(variants), *text, strict=True)
-    ]
-    return pd.Series(held, variants.index, dtype=bool)
 
 
 def events(variants: pd.DataFrame, same_event_bp: int) -> np.ndarray:

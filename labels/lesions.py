@@ -9,7 +9,7 @@ import pandas as pd
 from labels.builds import BuildClue, settle_build
 from labels.consequences import LOSS_OF_FUNCTION, PROTEIN_CHANGING
 from labels.copy_number import MAX_GAP_BP
-from labels.core.errors import UsageError
+from labels.core.errors import UsageError, listing
 from labels.core.files import PathLike, Sources, as_list
 from labels.core.samples import SampleSheet
 from labels.coverage import tumour_panels
@@ -96,8 +96,13 @@ class _Finder:
                 "The mutation files hold no protein-changing variant with a gene.\n"
                 "Give a MAF, or VCFs annotated with VEP or SnpEff."
             )
-        self.clues += stream.clues
-        self.lesions.panels = tumour_panels(self.cases, self.sheet, stream.panels)
+        if bare := sorted({*stream.reading.unclassed, *stream.reading.unnamed}):
+            raise UsageError(
+                f"No variant has a gene and a class in {listing(bare, 3)}, so those tumours would seem "
+                "unmutated.\nAnnotate them with VEP or SnpEff, as the other files are, or leave them out."
+            )
+        self.clues += stream.reading.clues
+        self.lesions.panels = tumour_panels(self.cases, self.sheet, stream.reading.panels)
         variants, assessed = self._own(variants, stream.counts.index, "mutations")
         variants = without_repeats(variants.reset_index(drop=True), VARIANT_KEY)
         sequenced = self.cases["sample_id"][self.sheet.column(self.cases, "sequenced") == "yes"]

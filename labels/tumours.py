@@ -1,19 +1,25 @@
 """The list of tumours that a set of inputs speaks of, and whose each id is."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from labels.copy_number import flat_profiles
+from labels.core.headers import column_key
 from labels.core.ids import is_tcga_normal
 from labels.core.samples import NO_PATIENT, OTHER_SAMPLE, Join, SampleSheet
 from labels.readers.columns import map_distinct
 from labels.readers.mutations import Mutations
-from labels.readers.naming import known_name
+from labels.readers.naming import is_normal, known_name
 from labels.readers.segments import Segments
 
 _KEY = ["patient_id", "sample_id"]
+_TISSUE_COLUMNS = {
+    column_key(name) for name in ("sample_type", "tissue_type", "tissue", "type", "tumor_normal")
+}
+_NORMAL_TYPE = r"(?i)(?:^|\s)(?:normal|germline)(?:\s|$)|^(?:blood|n)$"
+_TUMOUR_TYPE = r"(?i)tumou?r|primary|metasta|^t$"
 
 
 @dataclass
@@ -64,6 +70,7 @@ class Joined:
     joins: dict[str, Join] = field(default_factory=dict)
     sequenced: set[str] = field(default_factory=set)
     germline: set[str] = field(default_factory=set)
+    normals: set[str] = field(default_factory=set)
 
     def add(self, kind: str, names: Iterable[str], *, paired: bool = False) -> dict[str, str]:
         first = self.tumours.cases.empty
@@ -84,14 +91,19 @@ class Joined:
         self.germline.update(calls.loc[calls["source"].isin(with_germline), "sample_id"])
         return calls
 
-    def add_sheet(self) -> None:
+    def add_sheet(self, unread: Collection[str] = ()) -> None:
+        """Add its tumours. A sample whose VCF column was ``unread`` is not sequenced, whatever it says."""
         rows = self.tumours.sheet.rows
         if rows.empty:
             return
+        normal = _of_normal_tissue(rows)
+        self.normals.update(rows.loc[normal, "sample_id"])
+        rows = rows[~normal]
         names = _finest_ids(rows)
         # Samples first, so that a patient's own row does not become a further tumour.
         ids = self.tumours.add(names[rows["sample_id"] != ""])[1] | self.tumours.add(names)[1]
-        self.sequenced.update(ids[name] for name in names[rows["sequenced"] == "yes"] if name in ids)
+        stated = names[(rows["sequenced"] == "yes") & ~names.isin(unread)]
+        self.sequenced.update(ids[name] for name in stated if name in ids)
 
     def add_segments(self, segments: Segments) -> pd.DataFrame:
         names = segments.table["sample_id"].unique().tolist()
@@ -145,6 +157,15 @@ class Joined:
         if kind:
             self.joins[kind] = join
         return _renamed(purity, join.matched).sort_values(["purity", "ploidy"])
+
+
+def _of_normal_tissue(rows: pd.DataFrame) -> pd.Series:
+    """A sheet's samples whose stated type, or else whose name, is a normal's."""
+    normal = map_distinct(rows["sample_id"], is_normal, "bool")
+    for column in (name for name in rows if column_key(name) in _TISSUE_COLUMNS):
+        normal = normal.mask(rows[column].str.contains(_TUMOUR_TYPE), False)
+        normal |= rows[column].str.contains(_NORMAL_TYPE)
+    return normal & (rows["sample_id"] != "")
 
 
 def _finest_ids(rows: pd.DataFrame) -> pd.Series:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from labels.core.errors import InputError
+from labels.core.errors import InputError, UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +41,7 @@ def expand(sources: Sources, suffixes: Iterable[str] = TABLE_SUFFIXES) -> list[A
     found: dict[object, Any] = {}
     for source in as_list(sources):
         if not isinstance(source, str | os.PathLike):
-            found[id(source)] = source
+            found[id(source)] = _frame(source)
             continue
         path = Path(source)
         if not path.exists():
@@ -56,6 +56,16 @@ def expand(sources: Sources, suffixes: Iterable[str] = TABLE_SUFFIXES) -> list[A
         for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values())
+
+
+def _frame(source: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    if not isinstance(source, pd.DataFrame):
+        raise UsageError(
+            f"An input is of the type {type(source).__name__}.\nGive a path, a DataFrame, or a list of those."
+        )
+    return source
 
 
 def _files_below(folder: Path, suffixes: tuple[str, ...] = ("",)) -> list[Path]:
@@ -87,7 +97,7 @@ def fingerprint(source: Source) -> str:
     A file over 64 MiB is known by its size, its time of change and samples of its bytes.
     """
     if not isinstance(source, str | os.PathLike):
-        return digest(source.to_csv())
+        return digest(_frame(source).to_csv())
     path = Path(source)
     if path.is_dir():
         return digest({str(file.relative_to(path)): fingerprint(file) for file in _files_below(path)})

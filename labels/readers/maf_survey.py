@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from labels.builds import BuildClue, exon_clues, position_clues
-from labels.consequences import STRIPPED
+from labels.consequences import PROTEIN_CHANGING, STRIPPED
 from labels.core.numbers import MISSING
 from labels.genes import builtin_genes
 from labels.genome import Assay, parse_build
@@ -22,7 +22,8 @@ class Survey:
     def __init__(self, table: Stack, reading: Reading) -> None:
         self.table, self.reading = table, reading
         self.samples: list[set[str]] = [set() for _ in table.tables]
-        self.rows, self.noncoding = np.zeros((2, len(table.tables)), dtype=int)
+        self.rows = np.zeros(len(table.tables), dtype=int)
+        self.counts = {kind: self.rows.copy() for kind in ("noncoding", "classed", "named", "may_matter")}
         self.last_positions: dict[str, int] = {}
         self.landmarks: list[pd.DataFrame] = []
         for samples, file in zip(self.samples, table.tables, strict=True):
@@ -39,8 +40,15 @@ class Survey:
             self.samples[file].add(sample)
             self.reading.variants[sample] += size
         self.rows += np.bincount(files, minlength=count)
-        noncoding = placed.index[placed["consequence"].isin(STRIPPED)]
-        self.noncoding += np.bincount(self.table.files(noncoding), minlength=count)
+        kinds = {
+            "noncoding": placed["consequence"].isin(STRIPPED),
+            "classed": placed["consequence"] != "unknown",
+            "named": placed["gene"] != "",
+            "may_matter": placed["consequence"].isin([*PROTEIN_CHANGING, "unknown"]),
+        }
+        placed_files = self.table.files(placed.index)
+        for kind, rows in kinds.items():
+            self.counts[kind] += np.bincount(placed_files[rows.to_numpy()], minlength=count)
         for chrom, last in placed.groupby("chrom")["start"].max().items():
             self.last_positions[str(chrom)] = max(last, self.last_positions.get(str(chrom), 0))
         known = placed.loc[
@@ -64,8 +72,11 @@ class Survey:
                 self.reading.assays.setdefault(assay, f"{self.table.source} has Sequence_Source {name}")
 
     def finish(self, classified: bool) -> None:
-        for samples, rows, noncoding in zip(self.samples, self.rows, self.noncoding, strict=True):
-            if noncoding > _STRIPPED_SHARE * rows or not classified:
-                self.reading.unstripped.update(samples)
+        for n, file in enumerate(self.table.tables):
+            if self.counts["noncoding"][n] > _STRIPPED_SHARE * self.rows[n] or not classified:
+                self.reading.unstripped.update(self.samples[n])
+            for kind, lacking in (("classed", self.reading.unclassed), ("named", self.reading.unnamed)):
+                if self.counts["may_matter"][n] and not self.counts[kind][n]:
+                    lacking.append(file.source)
         self.reading.clues += position_clues(self.last_positions, self.table.source)
         self.reading.clues += exon_clues(pd.concat(self.landmarks), self.table.source)

@@ -67,7 +67,8 @@ _MSK_IMPACT = re.compile(r"P-\d{7}-T\d\d-IM\d")
 class Mutations:
     """``variants`` has no repeats. ``counts`` has a row for every sequenced sample, even one with no variant:
     ``records`` (of a VCF read at some genes, only those there) and ``noncoding_calls``, which is false
-    when the sample's file was stripped of silent and intronic calls.
+    when the sample's file was stripped of silent and intronic calls. ``unread`` are the VCF columns that were
+    not taken for tumours, and ``unnamed`` the files that give no gene symbols.
     """
 
     variants: pd.DataFrame
@@ -76,6 +77,8 @@ class Mutations:
     assays: dict[Assay, str]
     repeats: int
     panels: GenePanels
+    unread: set[str]
+    unnamed: list[str]
 
     @property
     def samples(self) -> list[str]:
@@ -111,13 +114,23 @@ def read_mutations(
     records = pd.concat(list(stream), ignore_index=True)
     variants = without_repeats(records, VARIANT_KEY if genes is None else [*VARIANT_KEY, "gene"])
     repeats = len(records) - len(variants)
-    return Mutations(variants, stream.counts, stream.clues, stream.assays, repeats, stream.panels)
+    found = stream.reading
+    return Mutations(
+        variants,
+        stream.counts,
+        found.clues,
+        stream.assays,
+        repeats,
+        found.panels,
+        found.unread,
+        found.unnamed,
+    )
 
 
 class MutationStream:
     """The frame of ``read_mutations`` in chunks, with repeats left in, for whole cohorts in bounded memory.
 
-    ``counts``, ``clues`` and ``assays`` are complete once the last chunk has been taken. Given
+    ``counts``, ``assays`` and ``reading`` are complete once the last chunk has been taken. Given
     ``samples``, other samples' rows of a table are passed over.
     """
 
@@ -135,7 +148,7 @@ class MutationStream:
     ) -> None:
         names = column_names(columns, [*maf.REQUIRED, *maf.OPTIONAL, *maf.ANNOTATIONS], "--mutation-column")
         selection = None if genes is None else Selection.of(genes)
-        self._reading = Reading(
+        self.reading = Reading(
             selection, annotations, germline, as_list(tumour_sample), known, names, samples
         )
         self._types = COLUMNS | (ANNOTATION_COLUMNS if annotations else {})
@@ -144,43 +157,35 @@ class MutationStream:
     def __iter__(self) -> Iterator[pd.DataFrame]:
         vcfs = [file for file in self.files if isinstance(file, Path) and is_vcf(file)]
         tables = [file for file in self.files if not (isinstance(file, Path) and is_vcf(file))]
-        yield from map(self._finished, maf.read_mafs(tables, self._reading, alone=len(self.files) == 1))
+        yield from map(self._finished, maf.read_mafs(tables, self.reading, alone=len(self.files) == 1))
         shown = progress(vcfs, what="VCF files", unit="file") if len(vcfs) > 1 else vcfs
-        rows = chain.from_iterable(read_vcf(path, self._reading) for path in shown)
+        rows = chain.from_iterable(read_vcf(path, self.reading) for path in shown)
         while batch := list(islice(rows, _CHUNK_ROWS)):
             chunk = self._finished(pd.DataFrame(batch))
-            self._reading.clues += exon_clues(chunk, vcfs[0] if len(vcfs) == 1 else "the VCF files")
+            self.reading.clues += exon_clues(chunk, vcfs[0] if len(vcfs) == 1 else "the VCF files")
             yield chunk
-        if self._reading.left_aside:
-            warn(f"Left aside {listing(self._reading.left_aside)}; give structural variants as --sv.")
+        if self.reading.left_aside:
+            warn(f"Left aside {listing(self.reading.left_aside)}; give structural variants as --sv.")
         if not tables:
             yield self._finished(pd.DataFrame(columns=list(self._types)))
 
     @property
     def counts(self) -> pd.DataFrame:
-        records = pd.Series(self._reading.variants, dtype="int64", name="records")
+        records = pd.Series(self.reading.variants, dtype="int64", name="records")
         records.index = pd.Index(records.index, dtype="str", name="sample_id")
-        return records.to_frame().assign(noncoding_calls=records.index.isin(self._reading.unstripped))
-
-    @property
-    def clues(self) -> list[BuildClue]:
-        return self._reading.clues
-
-    @property
-    def panels(self) -> GenePanels:
-        return self._reading.panels
+        return records.to_frame().assign(noncoding_calls=records.index.isin(self.reading.unstripped))
 
     @property
     def assays(self) -> dict[Assay, str]:
         """Each assay that the files show, with the evidence."""
-        samples = self._reading.variants
+        samples = self.reading.variants
         if samples and all(_MSK_IMPACT.match(sample) for sample in samples):
-            return {"panel": "the samples have MSK-IMPACT ids", **self._reading.assays}
-        return self._reading.assays
+            return {"panel": "the samples have MSK-IMPACT ids", **self.reading.assays}
+        return self.reading.assays
 
     def _finished(self, rows: pd.DataFrame) -> pd.DataFrame:
         rows = rows[list(self._types)].astype(self._types).reset_index(drop=True)
-        if self._reading.germline:
+        if self.reading.germline:
             rows = _as_germline(rows)
         unsupported = (rows["alt_count"] == 0) & (rows["ref_count"] > 0) & (rows["origin"] != "germline")
         passed = map_distinct(rows["filter"], _passes, "bool").astype(bool)
@@ -195,14 +200,14 @@ class MutationStream:
         files = expand(source, _SUFFIXES + TABLE_SUFFIXES)
         if isinstance(source, pd.DataFrame) or not Path(source).is_dir():
             return files
-        self._reading.in_folders.update(files)
+        self.reading.in_folders.update(files)
         study = [file for file in files if re.match(r"data_mutations(_extended)?\.txt", file.name)]
         for file in (file for file in files if study and file.name == "cases_sequenced.txt"):
-            self._reading.variants.update(dict.fromkeys(read_case_list(file), 0))
-        self._reading.panels.read(files if study else [])
+            self.reading.variants.update(dict.fromkeys(read_case_list(file), 0))
+        self.reading.panels.read(files if study else [])
         calls = [file for file in files if file.name.lower().removesuffix(".gz").endswith(_SUFFIXES)]
         germline = [file for file in calls if _GERMLINE_FILE.search(file.name)]
-        if self._reading.germline:
+        if self.reading.germline:
             return study or germline or calls or files
         if germline and not study and len(germline) < len(calls):
             warn(f"Left aside {listing(file.name for file in germline)}; give germline calls as --germline.")

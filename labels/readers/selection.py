@@ -68,6 +68,11 @@ class Reading:
     """Every sequenced sample, with its number of records (of a VCF: those that were read)."""
     unstripped: set[str] = field(default_factory=set)
     """Samples from files that keep silent and intronic calls."""
+    unread: set[str] = field(default_factory=set)
+    """The columns of VCFs that were not read as tumours."""
+    unclassed: list[str] = field(default_factory=list)
+    unnamed: list[str] = field(default_factory=list)
+    """Files that have variants, but say of none what it does, or in which gene."""
     left_aside: list[str] = field(default_factory=list)
     """Names of the folders' files of structural variants."""
     clues: list[BuildClue] = field(default_factory=list)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from labels.builds import BuildClue, contig_clues
-from labels.core.errors import InputError
+from labels.core.errors import InputError, listing
 from labels.genome import canonical_chrom, parse_build
 from labels.readers.naming import is_normal, is_placeholder, is_tumour, known_name, sample_from_path
 from labels.readers.text import read_lines
@@ -67,21 +67,26 @@ class Header:
         rest = [i for i in range(len(self.samples)) if i not in normals]
         listed = [i for i in self._among(known) if i in rest]
         sage_pair = "sageVersion" in self.meta and len(self.samples) == 2
+        named = [i for i in rest if is_tumour(_stem(self.samples[i]))]
+        if len(self.samples) > 2:
+            # A column that nothing speaks for may be a further tumour, which must not be lost.
+            inferred = rest if {*named, *listed} == {*rest} else []
+        else:
+            inferred = named or (listed if len(listed) == 1 else [])
         tumours = (
             self._among(chosen)
             or self._among([*self.values("tumor_sample"), *re.findall(r"Derived=([^,>]+)", pedigree)])
             or ([1] if sage_pair else [])
             or (rest if len(rest) == 1 else [])
-            or [i for i in rest if is_tumour(_stem(self.samples[i]))]
-            or (listed if len(listed) == 1 or len(self.samples) > 2 else [])
+            or inferred
             or ([0] if len(self.samples) == 1 and not self.values("normal_sample") else [])
         )
         if self.samples and not tumours:
             raise InputError(
                 self.path,
                 line=self.lines,
-                problem=f"nothing says which of these columns is the tumour: {', '.join(self.samples)}",
-                fix="Name it with --tumour-sample, or add a ##tumor_sample= line to the header.",
+                problem=f"nothing says which of these columns is the tumour: {listing(self.samples, 20)}",
+                fix="Name each tumour with --tumour-sample, or with a ##tumor_sample= line in the header.",
             )
         others = [i for i in range(len(self.samples)) if i not in tumours]
         paired = [i for i in normals if i in others] or (others if len(self.samples) == 2 else [])

@@ -32,6 +32,7 @@ class Annotations:
         for key in ("CSQ", "vep", "ANN"):
             if layout := re.search(r'Format: *([^"]+)', header.info(key)):
                 self.layouts[key] = [name.strip(" '").lower() for name in layout[1].split("|")]
+        self.declared = any(header.info(key) for key in self.layouts)
         lines = [f"{k}={v}" for k in header.meta if "spliceai" in k.lower() for v in header.meta[k]]
         described = " ".join([header.info("SpliceAI"), *lines])
         version = re.search(r"SpliceAIv[\d.]*\d", described)

@@ -21,6 +21,8 @@ Genotype = dict[str, str]
 _BASES = re.compile(r"[ACGTN]+")
 # Without a genotype, this much support in the normal makes a variant germline.
 _GERMLINE_READS, _GERMLINE_SHARE = 5, 0.25
+# A joint caller passes a record for any one tumour, and may give every tumour its genotype.
+_SHARED_READS, _SHARED_SHARE = 3, 0.01
 _GERMLINE = re.compile(r"germline|\bnormal$", re.IGNORECASE)
 _VARSCAN_STATUS = {"1": "germline", "2": "somatic", "3": "germline"}
 
@@ -49,6 +51,8 @@ def read_vcf(path: Path, reading: Reading) -> Iterator[Row]:
     records = Records(header, selection.regions, selection.unplaced) if selection else Records(header)
     reading.variants.update(dict.fromkeys(calls.names.values(), 0))
     reading.unstripped.update(calls.names.values())
+    reading.unread.update(name for n, name in enumerate(header.samples) if n not in calls.names)
+    annotated_rows = False
     for line, fields in records:
         try:
             rows = list(calls.rows(fields))
@@ -60,7 +64,11 @@ def read_vcf(path: Path, reading: Reading) -> Iterator[Row]:
                 fix="Give the file as the caller wrote it.",
             ) from error
         reading.variants.update(row["sample_id"] for row in rows)
+        annotated_rows = annotated_rows or any(row["terms"] for row in rows)
         yield from rows
+    if records.last_positions and not (annotated_rows or calls.annotations.declared):
+        reading.unclassed.append(calls.source)
+        reading.unnamed.append(calls.source)
     reading.clues += header.clues + position_clues(records.last_positions, path)
 
 
@@ -113,11 +121,14 @@ class _Calls:
             }
             entries = self.annotations.entries(info, ref, alts, index, allele)
             effects = [self._effect(info, entry, alts, index) for entry in self._chosen(entries)]
-            for column, name in self.names.items():
-                tumour = genotype(column)
-                support = read_support(tumour, ref, alts, index)
+            tumours = [genotype(column) for column in self.names]
+            supports = [read_support(tumour, ref, alts, index) for tumour in tumours]
+            most = max((support.alt for support in supports if support.alt > 0), default=0)
+            for name, tumour, support in zip(self.names.values(), tumours, supports, strict=True):
                 if self._present(tumour, support, index, shared["origin"]):
                     reads = _reads(tumour, support, index)
+                    if shared["origin"] != "germline" and _is_stray(support, most):
+                        reads["filter"] = "too few reads in this tumour"
                     yield from ({"sample_id": name, **shared, **reads, **effect} for effect in effects)
 
     def _present(self, tumour: Genotype, support: Support, index: int, origin: str) -> bool:
@@ -180,6 +191,11 @@ def read_support(genotype: Genotype, ref: str, alts: list[str], index: int) -> S
     return Support(
         others, count, depth if isnan(others + count) or depth > others + count else others + count
     )
+
+
+def _is_stray(support: Support, most: float) -> bool:
+    """Whether a tumour has only noise of a variant that another in the file has `most` reads of."""
+    return 0 < support.alt < min(most, max(_SHARED_READS, _SHARED_SHARE * support.depth))
 
 
 def _count(text: str) -> float:

@@ -1,5 +1,6 @@
 """A cohort's spectra, from ready matrices or from mutation calls."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -86,13 +87,15 @@ def load_spectra(inputs: Inputs, kind: Kind | None) -> Spectra:
     return spectra
 
 
-def _tumours(joined: Joined, names: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
+def _tumours(
+    joined: Joined, names: list[str], unread: Collection[str] = ()
+) -> tuple[pd.DataFrame, np.ndarray]:
     """Every tumour in order of id, the sample sheet's too, and the row of each name; -1 for a normal."""
     if len(names) > MAX_TUMOURS:
         raise UsageError(f"The inputs name over {MAX_TUMOURS:,} tumours.\nSplit the cohort.")
     ids = joined.tumours.enrol(names)
     joined.sequenced.update(ids.values())
-    joined.add_sheet()
+    joined.add_sheet(unread)
     if not joined.sequenced:
         raise UsageError("The inputs name no tumour.\nCheck that the files have rows below their header.")
     tumours = joined.tumours.cases.sort_values(["patient_id", "sample_id"], ignore_index=True)
@@ -169,10 +172,13 @@ def _from_calls(inputs: Inputs, joined: Joined, kind: Kind) -> Spectra:
     assay = settle_assay(stream.assays, inputs.assay)
     if assay == "panel" and not inputs.assay:
         warn(PANEL_ADVICE)
-    tumours, rows = _tumours(joined, [*calls.samples, *stream.counts.index.difference(calls.samples)])
+    names = [*calls.samples, *stream.counts.index.difference(calls.samples)]
+    tumours, rows = _tumours(joined, names, stream.reading.unread)
     counts, left_out = count_calls(calls, rows, len(tumours), reference)
     spectra = Spectra(kind, tumours, counts, assay, left_out=left_out.loc[:, left_out.any()])
-    known = _settle_build(spectra, [*stream.clues, *(reference.clues if reference else [])], inputs.genome)
+    known = _settle_build(
+        spectra, [*stream.reading.clues, *(reference.clues if reference else [])], inputs.genome
+    )
     _refuse_unplaced(spectra, left_out, reference, spectra.build if known else None)
     reasons = ", ".join(f"{n:,} {reason.replace('_', ' ')}" for reason, n in spectra.left_out.sum().items())
     spectra.notes.append(

@@ -4,6 +4,7 @@ import pytest
 from labels import GenoslideError, find_lesions
 from labels.core.samples import SampleSheet, read_samples
 from tests.builders.discovery import maf, segments
+from tests.builders.vcf import write_records
 
 SAMPLES = list("abcdefg")
 CASES = pd.DataFrame({"patient_id": SAMPLES, "sample_id": SAMPLES})
@@ -69,3 +70,16 @@ def test_tcga_breast_has_its_94_biallelic_tumours_and_one_deletion(shared_data):
     )
     assert deleted == {"TCGA-E2-A1LG-01"}
     assert len(lost - deleted) == 94
+
+
+@pytest.mark.parametrize("lacking", ["Hugo_Symbol", "Variant_Classification", "vcf"])
+def test_an_unannotated_file_among_annotated_ones_is_not_taken_for_unmutated(tmp_path, lacking):
+    if lacking == "vcf":
+        bare = write_records(tmp_path / "b.vcf", ["2 5000 . C T . PASS ."], [])
+    else:
+        bare = maf("b", "X1", "2", 5000).drop(columns=lacking)
+    empty = write_records(tmp_path / "c.vcf", [], [])
+    annotated = [maf("a", "X1", "2", 5000), empty]
+    assert carriers(find_lesions(CASES, SampleSheet(), mutations=annotated), "mutation", "X1") == "a"
+    with pytest.raises(GenoslideError, match="would seem unmutated"):
+        find_lesions(CASES, SampleSheet(), mutations=[*annotated, bare])

@@ -261,3 +261,28 @@ def test_read_counts_and_filters_agree_with_htslib(shared_data, name):
     ]
     assert found.variants["alt_count"].tolist() == [count for count, _ in theirs]
     assert found.variants["passed"].tolist() == [passed and count > 0 for count, passed in theirs]
+
+
+def joint(tmp_path, samples, *reads):
+    record = "16 100 . C T . PASS . GT:AD 0/0:50,0 " + " ".join(f"0/1:{pair}" for pair in reads)
+    return write_records(tmp_path / "joint.vcf", [record], ["P1-N", *samples])
+
+
+def test_a_further_column_is_a_tumour_if_the_sheet_lists_it_and_is_never_passed_over(tmp_path):
+    vcf = joint(tmp_path, ["P1-T", "P1-Met"], "30,30", "20,40")
+    assert read_mutations(vcf, known={"P1-Met"}).samples == ["P1-T", "P1-Met"]
+    with pytest.raises(InputError, match="P1-N, P1-T, P1-Met"):
+        read_mutations(vcf)
+
+
+@pytest.mark.parametrize(
+    ("reads", "passed"), [("599,1", False), ("20,2", False), ("996,4", False), ("97,3", True)]
+)
+def test_a_stray_read_is_no_call_where_another_tumour_earned_the_pass(tmp_path, reads, passed):
+    calls = read_mutations(joint(tmp_path, ["P1-T1", "P1-T2"], "30,30", reads)).variants
+    assert calls["passed"].tolist() == [True, passed]
+
+
+def test_the_best_supported_tumour_keeps_its_callers_pass(tmp_path):
+    calls = read_mutations(joint(tmp_path, ["P1-T1", "P1-T2"], "995,5", "999,1")).variants
+    assert calls["passed"].tolist() == [True, False]
