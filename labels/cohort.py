@@ -93,8 +93,8 @@ def load_cohort(
     models = gene_models(settings, inputs)
     wanted: list[Gene | str] = [model for own in models.values() for model in own]
     wanted += [symbol for symbol, own in models.items() if not own]
-    somatic = _read_calls(inputs, sheet, wanted, germline=False)
-    germline = _read_calls(inputs, sheet, wanted, germline=True) if as_list(inputs.germline) else None
+    somatic = read_calls(inputs, sheet, wanted, germline=False)
+    germline = read_calls(inputs, sheet, wanted, germline=True) if as_list(inputs.germline) else None
     segments = read_segments(inputs.segments, require_alleles=require_alleles, columns=inputs.segment_column)
     reference = Reference(inputs.reference) if inputs.reference else None
     panel = read_panel(inputs.panel) if as_list(inputs.panel) else None
@@ -183,13 +183,14 @@ def on_build(models: list[Gene], build: Build) -> Gene:
     )
 
 
-def _read_calls(inputs: Inputs, sheet: SampleSheet, genes: list[Gene | str], germline: bool) -> Mutations:
+def read_calls(inputs: Inputs, sheet: SampleSheet, genes: list[Gene | str], germline: bool) -> Mutations:
     return read_mutations(
         inputs.germline if germline else inputs.mutations,
         genes,
         germline=germline,
         tumour_sample=inputs.tumour_sample,
-        known={*sheet.rows["sample_id"], *sheet.rows["patient_id"]},
+        known=sheet.ids,
+        roles=sheet.roles,
         columns=None if germline else inputs.mutation_column,
     )
 

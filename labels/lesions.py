@@ -79,11 +79,12 @@ def find_lesions(
 class _Finder:
     def __init__(self, cases: pd.DataFrame, sheet: SampleSheet) -> None:
         self.cases, self.sheet, self.lesions = cases, sheet, Lesions()
+        self.known = {*cases["sample_id"].tolist(), *sheet.ids}
         self.clues: list[BuildClue] = []
         self.spans: list[pd.DataFrame] = []
 
     def read_variants(self, sources: Sources) -> pd.DataFrame:
-        stream = MutationStream(sources, annotations=False, known=self.cases["sample_id"].tolist())
+        stream = MutationStream(sources, annotations=False, known=self.known, roles=self.sheet.roles)
         columns = [*VARIANT_KEY, "gene", "consequence", "origin", "passed", "depth", "alt_count"]
         kept = []
         for chunk in stream:
@@ -128,7 +129,7 @@ class _Finder:
         return table
 
     def read_junctions(self, sources: Sources) -> pd.DataFrame:
-        calls = read_structural_variants(sources, known=self.cases["sample_id"].tolist())
+        calls = read_structural_variants(sources, known=self.known, roles=self.sheet.roles)
         self.clues += calls.clues
         junctions, assessed = self._own(
             calls.junctions[~calls.junctions["germline"]], calls.samples, "SV calls"

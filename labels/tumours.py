@@ -6,20 +6,14 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from labels.copy_number import flat_profiles
-from labels.core.headers import column_key
-from labels.core.ids import is_tcga_normal
-from labels.core.samples import NO_PATIENT, OTHER_SAMPLE, Join, SampleSheet
+from labels.core.sample_rows import NORMAL
+from labels.core.samples import NO_PATIENT, NORMAL_TISSUE, OTHER_SAMPLE, Join, SampleSheet
 from labels.readers.columns import map_distinct
 from labels.readers.mutations import Mutations
 from labels.readers.naming import is_normal, known_name
 from labels.readers.segments import Segments
 
 _KEY = ["patient_id", "sample_id"]
-_TISSUE_COLUMNS = {
-    column_key(name) for name in ("sample_type", "tissue_type", "tissue", "type", "tumor_normal")
-}
-_NORMAL_TYPE = r"(?i)(?:^|\s)(?:normal|germline)(?:\s|$)|^(?:blood|n)$"
-_TUMOUR_TYPE = r"(?i)tumou?r|primary|metasta|^t$"
 
 
 @dataclass
@@ -33,7 +27,9 @@ class Tumours:
         """Match ids to the tumours so far. A ``paired`` id may have the normal's id after the tumour's."""
         known = {*self.cases["sample_id"].tolist(), *self.cases["patient_id"].tolist()} if paired else set()
         plain = {name: known_name(name, known) for name in names}
-        found = self.sheet.join(plain.values(), self.cases)
+        normals = {own: NORMAL_TISSUE for own in plain.values() if self.sheet.roles.get(own) == NORMAL}
+        found = self.sheet.join((own for own in plain.values() if own not in normals), self.cases)
+        found.unmatched.update(normals)
         return Join(
             {name: found.matched[own] for name, own in plain.items() if own in found.matched},
             {name: found.unmatched[own] for name, own in plain.items() if own in found.unmatched},
@@ -46,8 +42,8 @@ class Tumours:
         return join, join.matched | self.enrol(new)
 
     def enrol(self, names: Iterable[str]) -> dict[str, str]:
-        """Make tumours of ids, other than TCGA normals. Gives each id's sample_id."""
-        found = self.sheet.identify(name for name in names if not is_tcga_normal(name))
+        """Make tumours of ids, other than normals. Gives each id's sample_id."""
+        found = self.sheet.identify(name for name in names if not self.sheet.is_normal(name))
         self.cases = pd.concat([self.cases, found[_KEY]]).drop_duplicates("sample_id").reset_index(drop=True)
         return dict(zip(found.index.tolist(), found["sample_id"].tolist(), strict=True))
 
@@ -96,7 +92,8 @@ class Joined:
         rows = self.tumours.sheet.rows
         if rows.empty:
             return
-        normal = _of_normal_tissue(rows)
+        roles = rows["sample_id"].map(self.tumours.sheet.roles)
+        normal = (roles == NORMAL) | (roles.isna() & map_distinct(rows["sample_id"], is_normal, "bool"))
         self.normals.update(rows.loc[normal, "sample_id"])
         rows = rows[~normal]
         names = _finest_ids(rows)
@@ -119,11 +116,12 @@ class Joined:
             unmatched = {name: NO_PATIENT for name in germline.samples if name not in matched}
             self.joins["Germline calls"] = Join(matched, unmatched)
         self.germline.update(pairs["sample_id"])
-        return (
-            germline.variants.rename(columns={"sample_id": "name"})
-            .merge(pairs, on="name")
-            .drop(columns="name")
-        )
+        # Which allele a tumour lost is told by its own reads, never by those of the patient's other tumours.
+        named = pairs["name"].map(self.tumours.join(germline.samples).matched) == pairs["sample_id"]
+        pairs["own_reads"] = named | ~pairs["name"].duplicated(keep=False)
+        calls = germline.variants.rename(columns={"sample_id": "name"}).merge(pairs, on="name")
+        calls.loc[~calls["own_reads"], ["depth", "ref_count", "alt_count", "vaf"]] = float("nan")
+        return calls.drop(columns=["name", "own_reads"])
 
     def samples(
         self, mutations: Mutations, profiles: pd.DataFrame, with_segments: pd.DataFrame, given: pd.DataFrame
@@ -157,15 +155,6 @@ class Joined:
         if kind:
             self.joins[kind] = join
         return _renamed(purity, join.matched).sort_values(["purity", "ploidy"])
-
-
-def _of_normal_tissue(rows: pd.DataFrame) -> pd.Series:
-    """A sheet's samples whose stated type, or else whose name, is a normal's."""
-    normal = map_distinct(rows["sample_id"], is_normal, "bool")
-    for column in (name for name in rows if column_key(name) in _TISSUE_COLUMNS):
-        normal = normal.mask(rows[column].str.contains(_TUMOUR_TYPE), False)
-        normal |= rows[column].str.contains(_NORMAL_TYPE)
-    return normal & (rows["sample_id"] != "")
 
 
 def _finest_ids(rows: pd.DataFrame) -> pd.Series:

@@ -120,6 +120,6 @@ def widest_header(source: str, candidates: Iterator[Candidate]) -> Candidate:
     width = max(len(row.cells) for row in rows)
     first = next(n for n, row in enumerate(rows) if len(row.cells) == width)
     # R leaves the row names' column out of its header, which is then one cell short of the data.
-    is_data = all(_NUMBER.fullmatch(cell) for cell in rows[first].cells[1:])
+    is_data = all(_NUMBER.fullmatch(cell) or cell in ("NA", "NaN", "") for cell in rows[first].cells[1:])
     short_header = first > 0 and width > 2 and len(rows[first - 1].cells) == width - 1 and is_data
     return rows[first - short_header]

@@ -6,6 +6,7 @@ import pandas as pd
 
 from labels.core import ids
 from labels.core.files import Sources, expand
+from labels.core.headers import column_key
 from labels.core.ids import parse_id
 from labels.core.numbers import MISSING
 from labels.core.tables import YES_NO, Table, open_table
@@ -18,6 +19,15 @@ _COLUMNS = {
     "sequenced": ("sequenced",),
 }
 IDS = ["patient_id", "sample_id", "slide_id"]
+TUMOUR, NORMAL = "tumour", "normal"
+_TISSUE_COLUMNS = {"sampletype", "tissuetype", "tissue", "tumornormal", "tumournormal"}
+# The first that fits decides, as in "tumour-adjacent normal" and "blood derived cancer".
+_ROLE_WORDS = (
+    (NORMAL, r"(?:^|[^a-z])(?:normal|germline)(?:$|[^a-z])|non.?tumou?r"),
+    (TUMOUR, r"tumou?r|cancer|primary|metasta|recurren|^t$"),
+    (NORMAL, r"blood|buffy|pbmc|saliva|^n$"),
+)
+_SAREK_COLUMNS = {"fastq1", "bam", "cram"}
 
 
 def read_rows(sources: Sources) -> pd.DataFrame:
@@ -40,6 +50,21 @@ def read_rows(sources: Sources) -> pd.DataFrame:
         table.refuse(sheet["patient_id"], unowned & partly, "this row names no patient", fix)
         first += len(sheet)
     return _with_patients(rows)
+
+
+def stated_roles(rows: pd.DataFrame) -> dict[str, str]:
+    """`TUMOUR` or `NORMAL`, for each sample of which a sheet's column of tissue types says so."""
+    keys = {column_key(name): name for name in rows}
+    roles = pd.Series(index=rows.index, dtype="str")
+    for words in (rows[name] for key, name in keys.items() if key in _TISSUE_COLUMNS):
+        for role, pattern in _ROLE_WORDS:
+            roles = roles.mask(roles.isna() & words.str.contains(pattern, case=False), role)
+    if "status" in keys and keys.keys() & _SAREK_COLUMNS:
+        roles = roles.fillna(rows[keys["status"]].map({"0": NORMAL, "1": TUMOUR}).astype("str"))
+    stated = roles[roles.notna() & (rows["sample_id"] != "")]
+    # A tumour may have a slide of normal tissue too.
+    tumours = stated.eq(TUMOUR).groupby(rows["sample_id"]).any()
+    return {str(sample): TUMOUR if tumour else NORMAL for sample, tumour in tumours.items()}
 
 
 def combined(rows: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ from labels.core.errors import UsageError, listing
 from labels.core.files import Sources, as_list
 from labels.core.headers import column_key
 from labels.core.ids import Identity, parse_id
-from labels.core.sample_rows import IDS, combined, read_rows
+from labels.core.sample_rows import IDS, NORMAL, combined, read_rows, stated_roles
 
 NO_PATIENT = "no such patient"
 OTHER_SAMPLE = "another sample of the patient"
@@ -73,6 +73,19 @@ class SampleSheet:
                 if name and (name not in known or not known[name].site):
                     known[name] = Identity(patient, own, site)
         self._known = patients | slides | samples
+
+    @cached_property
+    def ids(self) -> frozenset[str]:
+        """Its patients and samples."""
+        return frozenset([*self.rows["sample_id"].tolist(), *self.rows["patient_id"].tolist()])
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        return stated_roles(self.rows)
+
+    def is_normal(self, name: str) -> bool:
+        """Whether the sheet or a TCGA barcode says that a sample is normal tissue."""
+        return self.roles.get(name) == NORMAL or ids.is_tcga_normal(name)
 
     def identity(self, name: str) -> Identity:
         """An id that is neither in the sheet nor a barcode is a patient of its own."""

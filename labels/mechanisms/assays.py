@@ -99,7 +99,8 @@ class Roster:
         normals = [
             file
             for file in files
-            if (any(map(is_normal, file.names)) and file.names[0] not in known)
+            if any(map(self.tumours.sheet.is_normal, file.names))
+            or (any(map(is_normal, file.names)) and file.names[0] not in known)
             or (uses[file.names[0]] > 1 and is_normal(file.names[-1]) and file.names[-1] not in known)
         ]
         files = [file for file in files if file not in normals]

@@ -5,19 +5,22 @@ from collections.abc import Sequence
 import pandas as pd
 
 from labels.core.errors import InputError, listing
+from labels.core.progress import warn
 from labels.genes import Gene, builtin_genes
 from labels.mechanisms.settings import ScreenSettings
 from labels.readers.measurements import genes_named
 
 _COUNTS = ["methylated", "unmethylated"]
+_PLACE_WORDS = r"(?i)\b(?:island|isl|cpg|cgi|promoter|region|assay|target|probe|set|msp|ch|i+|[a-z])\d*\b"
+_SYMBOL = r"\b[A-Z]{2}[A-Z\d]"
 
 
 def assign_genes(wells: pd.DataFrame, genes: Sequence[Gene], source: str) -> pd.DataFrame:
     """The wells of one file that assay these genes. Targets need not name the gene if there is only one."""
     named = genes_named(wells["assay"], genes)
-    another = genes_named(wells["assay"], builtin_genes("GRCh37").values()) != ""
-    if (named == "").all() and len(genes) == 1:
-        named = named.mask(~another, genes[0].symbol)
+    unnamed = (named == "") & (genes_named(wells["assay"], builtin_genes("GRCh37").values()) == "")
+    if len(genes) == 1:
+        named = named.mask(_presumed(wells["assay"], unnamed, named != ""), genes[0].symbol)
     if len(wells) and (named == "").all():
         raise InputError(
             source,
@@ -25,7 +28,19 @@ def assign_genes(wells: pd.DataFrame, genes: Sequence[Gene], source: str) -> pd.
             f"names {listing(gene.symbol for gene in genes)}",
             fix="Put the gene's symbol in each target's name, or add a column `gene`.",
         )
+    if len(unused := wells["assay"][unnamed & (named == "")].unique()):
+        warn(f"{source}: left aside the targets {listing(unused)}, which name no gene that is screened.")
     return wells.assign(gene=named)[named != ""]
+
+
+def _presumed(assays: pd.Series, unnamed: pd.Series, own: pd.Series) -> pd.Series:
+    """Which targets are the one gene's without naming it: `Island 2` is, and `RASSF1A` is not."""
+    words = assays.str.replace(_PLACE_WORDS, "", regex=True).str.replace(r"[\W\d]", "", regex=True)
+    plain = unnamed & (words == "")
+    if own.any():
+        return plain & (own | plain).all()
+    lone_nickname = words[unnamed].nunique() == 1 and not assays[unnamed & ~plain].str.contains(_SYMBOL).any()
+    return unnamed if lone_nickname else plain
 
 
 def check_controls(wells: pd.DataFrame, settings: ScreenSettings) -> pd.DataFrame:

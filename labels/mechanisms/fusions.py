@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from labels.builds import settle_build
-from labels.cohort import gene_models, on_build
+from labels.cohort import gene_models, on_build, read_calls
 from labels.core.errors import UsageError, listing
 from labels.core.files import as_list
-from labels.core.samples import read_samples
+from labels.core.samples import SampleSheet, read_samples
 from labels.genes import Gene
 from labels.inputs import Inputs
 from labels.mechanisms.assays import Roster
@@ -17,7 +17,6 @@ from labels.mechanisms.partners import in_gene
 from labels.mechanisms.rearrangements import UNSEARCHED, keeps_start, kept_exons
 from labels.mechanisms.screening import Screening
 from labels.readers.junctions import Breakend, Junction
-from labels.readers.mutations import read_mutations
 from labels.readers.structural import StructuralVariants, read_structural_variants
 from labels.tumours import Joined, Tumours
 
@@ -29,9 +28,12 @@ def screen_fusions(settings: "Settings", inputs: Inputs, sv_complete: bool = Fal
     """Evidence with the one mechanism ``fusion``. Mutations and a sample sheet only say who was sequenced."""
     if not as_list(inputs.sv):
         raise UsageError(f"The biomarker {settings.name} needs --sv.")
-    calls = read_structural_variants(inputs.sv, tumour_sample=as_list(inputs.tumour_sample))
+    sheet = read_samples(inputs.samples)
+    calls = read_structural_variants(
+        inputs.sv, tumour_sample=as_list(inputs.tumour_sample), known=sheet.ids, roles=sheet.roles
+    )
     genes, facts = _genes(settings, inputs, calls)
-    joined = _cohort(inputs)
+    joined = _cohort(inputs, sheet)
     roster = Roster(joined.tumours.sheet, joined.tumours.cases)
     junctions, searched = roster.junctions(calls, settings.screen.breakpoint_window_bp)
     searched |= joined.sequenced if sv_complete or settings.screen.sv_complete else set()
@@ -48,14 +50,10 @@ def screen_fusions(settings: "Settings", inputs: Inputs, sv_complete: bool = Fal
     )
 
 
-def _cohort(inputs: Inputs) -> Joined:
-    joined = Joined(Tumours(read_samples(inputs.samples)))
-    joined.add_calls(
-        read_mutations(
-            inputs.mutations, [], tumour_sample=inputs.tumour_sample, columns=inputs.mutation_column
-        )
-    )
-    joined.add_sheet()
+def _cohort(inputs: Inputs, sheet: SampleSheet) -> Joined:
+    joined, calls = Joined(Tumours(sheet)), read_calls(inputs, sheet, [], germline=False)
+    joined.add_calls(calls)
+    joined.add_sheet(calls.unread)
     return joined
 
 

@@ -10,7 +10,7 @@ from labels.cohort import Cohort, load_cohort
 from labels.core.errors import UsageError, listing
 from labels.core.files import as_list
 from labels.core.progress import progress
-from labels.core.samples import Join
+from labels.core.samples import Join, read_samples
 from labels.genes import Gene, builtin_genes
 from labels.inputs import Inputs
 from labels.mechanisms import coding, deletions, expression, splicing
@@ -98,7 +98,10 @@ def screen_cohort(settings: GeneSettings, inputs: Inputs, assays: Assays) -> Scr
 
 def _load(settings: GeneSettings, inputs: Inputs, assays: Assays) -> _Data:
     model = SpliceModel() if assays.splice_model else None
-    calls = read_structural_variants(inputs.sv, tumour_sample=as_list(inputs.tumour_sample))
+    sheet = read_samples(inputs.samples)
+    calls = read_structural_variants(
+        inputs.sv, tumour_sample=as_list(inputs.tumour_sample), known=sheet.ids, roles=sheet.roles
+    )
     tumours, normals = (open_alignments(files, inputs.reference) for files in (assays.bam, assays.normal_bam))
     databases = Databases(gnomad=assays.gnomad, clinvar=assays.clinvar, spliceai=assays.spliceai)
     clues = [*calls.clues, *databases.clues, *(clue for file in (*tumours, *normals) for clue in file.clues)]

@@ -166,7 +166,8 @@ def _genome_variants(screening: Screening, inputs: Inputs, samples: Sequence[str
         inputs.mutations if ids else None,
         annotations=False,
         tumour_sample=inputs.tumour_sample,
-        known={*cohort.sheet.rows["sample_id"], *cohort.sheet.rows["patient_id"]},
+        known=cohort.sheet.ids,
+        roles=cohort.sheet.roles,
         columns=inputs.mutation_column,
         samples=ids,
     )
@@ -183,5 +184,5 @@ def _is_anothers_vcf(file: object, cohort: Cohort, names: Collection[str]) -> bo
     if not (isinstance(file, Path) and is_vcf(file)):
         return False
     header = read_header(file)
-    known = {*cohort.sheet.rows["sample_id"], *cohort.sheet.rows["patient_id"]}
+    known = cohort.sheet.ids
     return not any(header.sample_id(column, known) in names for column in [None, *range(len(header.samples))])

@@ -39,6 +39,12 @@ _CONTROLS = {
     "unmethylated": rf"{_BEFORE}((un|non) ?meth?(ylated)?|0 meth(ylated)?|negative|neg(?! ?\d))({_CONTROL})*",
     "methylated": rf"{_BEFORE}((100 )?meth(ylated)?|met{_CONTROL}|positive|pos(?! ?\d))({_CONTROL})*",
 }
+# Words that no tumour's name holds, whatever brand or remark stands beside them.
+_SURE_CONTROLS = {
+    "no template": r"\b(ntc|no template|water|h2o)\b",
+    "unmethylated": rf"\b(un|non) ?methylated( \w+)?{_CONTROL}\b",
+    "methylated": rf"\bmethylated( \w+)?{_CONTROL}\b",
+}
 
 
 def read_wells(table: Table, methylated_channel: int = 1) -> pd.DataFrame:
@@ -109,7 +115,7 @@ def _control(sample: str, sample_type: str, role: str) -> str:
             kind
             for name in plain
             for kind, words in _CONTROLS.items()
-            if re.fullmatch(rf"({words})( ?\d+)?", name)
+            if re.fullmatch(rf"({words})( ?\d+)?", name) or re.search(_SURE_CONTROLS[kind], name)
         ),
         "",
     )

@@ -57,6 +57,8 @@ def read_measurements(table: Table, select: Select, **limits: Any) -> pd.DataFra
 
     ``limits`` are those of ``Table.numbers``.
     """
+    # pandas and R leave the column of row names unnamed.
+    table.columns[0] = table.columns[0] or "row name"
     names = (*FEATURE_COLUMNS["feature"], *FEATURE_COLUMNS["symbol"])
     if table.find(*_VALUE) and table.find(*names):
         rows = _selected_rows(table, {"feature": names, "sample": _SAMPLE, "value": _VALUE}, select)

@@ -20,7 +20,7 @@ Missing text is empty and missing numbers are NaN.
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -93,14 +93,15 @@ def read_mutations(
     germline: bool = False,
     tumour_sample: Collection[str] | None = (),
     known: Collection[str] = (),
+    roles: Mapping[str, str] | None = None,
     columns: ColumnNames = None,
 ) -> Mutations:
     """Read MAFs, VCFs, folders of them, a cBioPortal study folder or DataFrames.
 
     ``genes`` keeps only variants with those symbols or within 10 kb of those genes' models, which bounds
     memory and lets an indexed VCF be read there alone. ``germline`` says that the files hold germline
-    calls. ``tumour_sample`` names tumour columns of VCFs, ``known`` lists the sample sheet's ids, and
-    ``columns`` names the columns of a table that is not a MAF.
+    calls. ``tumour_sample`` names tumour columns of VCFs, ``known`` and ``roles`` are the sample sheet's ids
+    and their tissues, and ``columns`` names the columns of a table that is not a MAF.
     """
     stream = MutationStream(
         source,
@@ -109,6 +110,7 @@ def read_mutations(
         germline=germline,
         tumour_sample=tumour_sample,
         known=known,
+        roles=roles,
         columns=columns,
     )
     records = pd.concat(list(stream), ignore_index=True)
@@ -143,13 +145,14 @@ class MutationStream:
         germline: bool = False,
         tumour_sample: Collection[str] | None = (),
         known: Collection[str] = (),
+        roles: Mapping[str, str] | None = None,
         columns: ColumnNames = None,
         samples: Collection[str] | None = None,
     ) -> None:
         names = column_names(columns, [*maf.REQUIRED, *maf.OPTIONAL, *maf.ANNOTATIONS], "--mutation-column")
         selection = None if genes is None else Selection.of(genes)
         self.reading = Reading(
-            selection, annotations, germline, as_list(tumour_sample), known, names, samples
+            selection, annotations, germline, as_list(tumour_sample), known, roles or {}, names, samples
         )
         self._types = COLUMNS | (ANNOTATION_COLUMNS if annotations else {})
         self.files = [file for item in as_list(source) for file in self._files_of(item)]

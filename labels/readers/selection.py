@@ -1,7 +1,7 @@
 """Which variants a reader keeps, and what it learns about a file on the way."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -59,6 +59,7 @@ class Reading:
     germline: bool = False
     tumour_sample: Collection[str] = ()
     known: Collection[str] = ()
+    roles: Mapping[str, str] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)
     samples: Collection[str] | None = None
     in_folders: set[Path] = field(default_factory=set)

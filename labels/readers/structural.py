@@ -1,8 +1,8 @@
 """Structural variants from VCF, BEDPE and cBioPortal files, as one table of junctions."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -36,7 +36,7 @@ _DIALECTS: Layouts = {
 _MAX_POSITION = 3e8
 _CALL_SUFFIXES = (".vcf", ".bcf", ".bedpe")
 # What Manta and SvABA write beside their somatic structural variants.
-_WORKING_FILE = re.compile(r"candidateS|diploidSV|svaba\.(unfiltered|germline|somatic\.indel)")
+_WORKING_FILE = re.compile(r"candidate_?s|diploid_?sv|svaba\.(unfiltered|germline|somatic\.indel)", re.I)
 
 
 @dataclass
@@ -56,7 +56,11 @@ class StructuralVariants:
 
 
 def read_structural_variants(
-    sources: Sources, *, tumour_sample: Collection[str] = (), known: Collection[str] = ()
+    sources: Sources,
+    *,
+    tumour_sample: Collection[str] = (),
+    known: Collection[str] = (),
+    roles: Mapping[str, str] | None = None,
 ) -> StructuralVariants:
     """Read SV calls. Calls that fail their caller's filter are counted and left out.
 
@@ -66,7 +70,7 @@ def read_structural_variants(
     files = [file for source in as_list(sources) for file in _files_of(source, result)]
     for source in progress(files, what="SV files"):
         if isinstance(source, Path) and is_vcf(source):
-            header = read_header(source)
+            header = replace(read_header(source), roles=roles or {})
             found, samples, filtered = read_sv_vcf(header, tumour_sample, known)
             result.clues += header.clues
         else:

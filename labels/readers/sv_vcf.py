@@ -22,7 +22,7 @@ _CALLERS = {
 _SUPPORT_FIELDS = (("DV", "RV"), ("VF",), ("AD",), ("PR", "SR"))
 # A column with under this share of another's variant reads is the normal; over it, a junction is germline.
 _NORMAL_SHARE = 0.25
-_MIN_GERMLINE_READS = 3
+_MIN_GERMLINE_READS = _MIN_SHARED_READS = 3
 
 
 def read_sv_vcf(
@@ -53,8 +53,10 @@ def read_sv_vcf(
         ends = _breakends(header, line, fields, info)
         stated = "" if _MATE.fullmatch(fields[4]) else info.get("SVTYPE", fields[4])
         in_normal = 0 if columns.normal is None or "SOMATIC" in info else reads[columns.normal]
+        # The record passed for the best-supported tumour; in another, a read or two is noise.
+        least = min(_MIN_SHARED_READS, reads[columns.tumours].max(initial=1)) if len(tumours) > 1 else 0
         for column, sample_id in tumours.items():
-            if len(tumours) == 1 or reads[column] > 0:
+            if len(tumours) == 1 or reads[column] >= least:
                 germline = in_normal >= _MIN_GERMLINE_READS and in_normal > _NORMAL_SHARE * reads[column]
                 calls.append(make_call(sample_id, caller, *ends, stated, bool(germline)))
     return calls, list(tumours.values()), len(structural) - len(passing)

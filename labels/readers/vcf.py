@@ -7,7 +7,7 @@ costs one split. Indexed files and BCF go through cyvcf2.
 
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from labels.builds import BuildClue, contig_clues
 from labels.core.errors import InputError, listing
+from labels.core.sample_rows import NORMAL, TUMOUR
 from labels.genome import canonical_chrom, parse_build
 from labels.readers.naming import is_normal, is_placeholder, is_tumour, known_name, sample_from_path
 from labels.readers.text import read_lines
@@ -34,12 +35,13 @@ class Columns(NamedTuple):
 
 @dataclass
 class Header:
-    """``meta`` holds the values of the ``##`` lines by key."""
+    """``meta`` holds the values of the ``##`` lines by key, and ``roles`` the sample sheet's tissues."""
 
     path: Path
     meta: dict[str, list[str]]
     samples: list[str]
     lines: int
+    roles: Mapping[str, str] = field(default_factory=dict)
 
     def values(self, key: str) -> list[str]:
         return self.meta.get(key, [])
@@ -63,11 +65,11 @@ class Header:
         pedigree = " ".join(self.values("PEDIGREE"))
         normals = self._among(
             [*self.values("normal_sample"), *re.findall(r"Original=([^,>]+)", pedigree)]
-        ) or [i for i, name in enumerate(self.samples) if is_normal(_stem(name))]
+        ) or self._in_role(NORMAL, is_normal)
         rest = [i for i in range(len(self.samples)) if i not in normals]
         listed = [i for i in self._among(known) if i in rest]
         sage_pair = "sageVersion" in self.meta and len(self.samples) == 2
-        named = [i for i in rest if is_tumour(_stem(self.samples[i]))]
+        named = [i for i in self._in_role(TUMOUR, is_tumour) if i in rest]
         if len(self.samples) > 2:
             # A column that nothing speaks for may be a further tumour, which must not be lost.
             inferred = rest if {*named, *listed} == {*rest} else []
@@ -95,7 +97,8 @@ class Header:
     def has_tumour(self, chosen: Collection[str] = ()) -> bool:
         """Whether a column is declared or named as a tumour."""
         named = any(is_tumour(_stem(name)) for name in self.samples)
-        return named or bool(self._among([*chosen, *self.values("tumor_sample")]))
+        paired = self._in_role(TUMOUR, is_tumour) and len(self._in_role(NORMAL, is_normal)) == 1
+        return named or bool(paired or self._among([*chosen, *self.values("tumor_sample")]))
 
     def sample_id(self, column: int | None, known: Collection[str] = ()) -> str:
         """A column's name; the file's, if the column's is ``TUMOR`` or only the file's is known."""
@@ -112,6 +115,11 @@ class Header:
         name = _stem(name)
         only_file_known = name not in known and from_file in known and len(self.samples) <= 2
         return from_file if is_placeholder(name) or only_file_known else name
+
+    def _in_role(self, role: str, by_name: Callable[[str], bool]) -> list[int]:
+        """The columns that the sheet gives this role or, where it is silent, that are named so."""
+        names = enumerate(map(_stem, self.samples))
+        return [i for i, name in names if (self.roles[name] == role if name in self.roles else by_name(name))]
 
     def _among(self, names: Collection[str]) -> list[int]:
         return [i for i, name in enumerate(self.samples) if name in names or _stem(name) in names]

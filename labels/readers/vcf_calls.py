@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isnan, nan
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,7 +37,7 @@ class Support(NamedTuple):
 
 
 def read_vcf(path: Path, reading: Reading) -> Iterator[Row]:
-    header = read_header(path)
+    header = replace(read_header(path), roles=reading.roles)
     if has_only_structural_variants(header):
         if path not in reading.in_folders:
             raise InputError(

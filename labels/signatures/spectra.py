@@ -160,12 +160,13 @@ def _from_calls(inputs: Inputs, joined: Joined, kind: Kind) -> Spectra:
     if kind == "ID83" and not inputs.reference:
         raise UsageError("Indels are classed by the repeats around them.\nGive --reference FASTA.")
     reference = ContextReference(inputs.reference) if inputs.reference else None
-    sheet = joined.tumours.sheet.rows
+    sheet = joined.tumours.sheet
     stream = MutationStream(
         inputs.mutations,
         annotations=False,
         tumour_sample=inputs.tumour_sample,
-        known={*sheet["sample_id"], *sheet["patient_id"]},
+        known=sheet.ids,
+        roles=sheet.roles,
         columns=inputs.mutation_column,
     )
     calls = collect_calls(read_ahead(iter(stream)), kind)

@@ -169,3 +169,35 @@ def test_a_metastasis_is_not_a_control():
 
 def test_a_plate_with_no_wells_assesses_nobody():
     assert statuses(screen(variants=[CDH1.silent("T")], methylation=plate())) == {"T": "not_assessed"}
+
+
+@pytest.mark.parametrize(
+    ("quiet", "methylated", "status"),
+    [
+        ("Island1", "RASSF1A", "absent"),
+        ("CDH1", "MGMT", "absent"),
+        ("CDH1", "Island2", "found"),
+        ("Ecad 1", "Ecad 2", "found"),
+    ],
+)
+def test_a_target_that_does_not_name_the_gene_counts_unless_it_names_another(quiet, methylated, status):
+    evidence = screen(methylation=plate(("T", quiet, 0, 900), ("T", methylated, 500, 900)))
+    assert verdict(evidence, "T", "promoter_methylation")[0] == status
+
+
+@pytest.mark.parametrize("control", ["NTC (water)", "EpiTect unmethylated control DNA"])
+def test_a_control_is_known_among_other_words(control):
+    evidence = screen(methylation=plate(("T", "island 1", 300, 700), (control, "island 1", 50, 900)))
+    assert set(evidence.index.get_level_values("sample_id")) == {"T"}
+    assert verdict(evidence, "T", "promoter_methylation")[0] == "not_assessed"
+
+
+@pytest.mark.parametrize("options", [{}, {"sep": "\t", "index_label": False, "na_rep": "NA"}])
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_matrix_as_pandas_and_r_save_it(tmp_path, options, turned):
+    values = pd.DataFrame(
+        [[None, *range(11)], range(12), range(12)], ["TP53", "CDH1", "ESR1"], list("abcdefghijkl")
+    )
+    (values.T if turned else values).to_csv(tmp_path / "rna.txt", **options)
+    evidence = screen(expression=tmp_path / "rna.txt")
+    assert [verdict(evidence, name, "low_expression")[0] for name in "al"] == ["found", "absent"]
