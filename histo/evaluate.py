@@ -110,6 +110,7 @@ def _scorable(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 def _matching(cases: pd.DataFrame, other: pd.DataFrame, sheet: SampleSheet) -> tuple[pd.DataFrame, str]:
     """Give the row of `other` for each case that has one, and an account of the join."""
     join = sheet.join(cases["sample_id"], other)
+    join = sheet.join_agreeing(join, other, "truth") if "truth" in other else join
     theirs = cases["sample_id"].map(join.matched).dropna()
     return other.set_index("sample_id").loc[theirs].set_axis(theirs.index), join.summary("Predictions")
 
@@ -129,7 +130,9 @@ def _others(cases: pd.DataFrame, sources: list[Source], sheet: SampleSheet) -> d
     for number, source in enumerate(sources, 1):
         name = f"Other model {number}" if isinstance(source, pd.DataFrame) else str(source)
         rows, sheet = read_predictions(source, sheet)
-        others[name] = _matching(cases, _scorable(rows, []), sheet)[0]["probability"]
+        shared, summary = _matching(cases, _scorable(rows, []), sheet)
+        others[name] = shared["probability"]
+        note(summary.replace("Predictions", f"Predictions also in {name}", 1))
         if others[name].empty:
             raise UsageError(
                 f"--compare {name} shares no scored tumour with the predictions.\nCheck its ids."

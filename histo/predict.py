@@ -1,6 +1,7 @@
 """Score new tumours with a trained model: `histo predict`."""
 
 import json
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +47,7 @@ def predict_cases(
     slides: Sources = None,
     out: PathLike | None = None,
     samples: Sources = None,
+    include: str | Sequence[str] | None = None,
     threshold: float | None = None,
     tile_scores: Sources = None,
     encoder: PathLike | None = None,
@@ -71,14 +73,14 @@ def predict_cases(
     if loaded.info.pixels and as_list(features):
         raise UsageError("This model was trained on pixels, with an encoder of its own.\nGive it --slides.")
     selection, sheet = restore_selection(loaded.info.selection, tile_scores), read_samples(samples)
-    cases = cases_of_slides(find_slide_ids(features, slides), sheet)
+    cases = cases_of_slides(find_slide_ids(features, slides), sheet, include)
     moved = {name: path for name, path in {"encoder": encoder, "weights": weights}.items() if path}
     settings: dict[str, Any] = {
         "features": as_list(features),
         "slides": as_list(slides),
         "threshold": threshold,
     }
-    settings |= {"slide_mpp": slide_mpp, "early_stop": early_stop, **moved}
+    settings |= {"slide_mpp": slide_mpp, "early_stop": early_stop, "include": as_list(include), **moved}
     inputs = {"model": loaded.folder / MODEL_FILE, "samples": samples, "tile_scores": tile_scores}
     with ExitStack() as stack:
         root = Path(out or stack.enter_context(TemporaryDirectory()))

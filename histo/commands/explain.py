@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from histo.commands import _models
-from labels.core.cli import file_option, files_option, out_option, samples_option, seed_option
+from labels.core.cli import file_option, files_option, include_option, out_option, samples_option, seed_option
 
 
 @click.command()
@@ -13,6 +13,7 @@ from labels.core.cli import file_option, files_option, out_option, samples_optio
 @files_option("--slides", "The slides that the features came from, for pictures of the tissue.")
 @out_option
 @samples_option
+@include_option
 @files_option("--labels", "Labels of tumours that the model was not trained on.")
 @click.option(
     "--tile-size",

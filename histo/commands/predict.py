@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from histo.commands import _models
-from labels.core.cli import file_option, out_option, samples_option
+from labels.core.cli import file_option, include_option, out_option, samples_option
 
 
 @click.command()
@@ -13,6 +13,7 @@ from labels.core.cli import file_option, out_option, samples_option
 @_models.slides_option
 @out_option
 @samples_option
+@include_option
 @click.option(
     "--threshold", type=float, metavar="X", help="Call at this probability, not at the model's own."
 )

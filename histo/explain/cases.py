@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from histo.training.cases import KEYS, cases_of_slides
+from histo.training.cases import KEYS, cases_of_slides, slides_meeting
 from histo.training.labelled import NOT_INCLUDED, label_slides
 from histo.training.model import Model
 from labels.core.files import Sources, as_list
@@ -13,7 +13,13 @@ from labels.core.samples import SampleSheet
 from labels.core.tables import open_table
 
 
-def group_slides(model: Model, slide_ids: Sequence[str], sheet: SampleSheet, labels: Sources) -> pd.DataFrame:
+def group_slides(
+    model: Model,
+    slide_ids: Sequence[str],
+    sheet: SampleSheet,
+    labels: Sources,
+    include: str | Sequence[str] | None = None,
+) -> pd.DataFrame:
     """A row for each tumour: patient_id, sample_id, site, label and `slides`.
 
     The training slides keep the tumours and labels that they were trained with, so that each bag
@@ -29,7 +35,9 @@ def group_slides(model: Model, slide_ids: Sequence[str], sheet: SampleSheet, lab
     slides = pd.concat(sources)[[*KEYS, "site", "label", "slides"]].fillna("").drop_duplicates("slides")
     unmatched = _read(model, "unmatched.tsv", ["id", "reason"])
     unused = unmatched["id"][unmatched["reason"] == NOT_INCLUDED]
-    slides = slides[~(slides["slides"].isin(unused) & slides["sample_id"].isin(trained["sample_id"]))]
+    slides = slides[~(slides["slides"].isin(unused) & slides["patient_id"].isin(trained["patient_id"]))]
+    slides = slides.reset_index(drop=True)
+    slides = slides[slides_meeting(slides, sheet, include)]
     return slides.groupby(KEYS, as_index=False).agg(
         site=("site", "first"), label=("label", "first"), slides=("slides", tuple)
     )

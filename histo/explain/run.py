@@ -1,6 +1,6 @@
 """`histo explain`: what a trained model looked at, slide by slide and across the cohort."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +45,7 @@ def explain_model(
     features: Sources = None,
     slides: Sources = None,
     samples: Sources = None,
+    include: str | Sequence[str] | None = None,
     labels: Sources = None,
     tile_scores: Sources = None,
     tile_size: int | None = None,
@@ -66,14 +67,14 @@ def explain_model(
         raise UsageError(ONLY_SLIDES if pixels else "Give --features: those of the slides to explain.")
     selection = restore_selection(loaded.info.selection, tile_scores)
     slide_ids = find_slide_ids(features, slides if pixels else None)
-    cases = group_slides(loaded, slide_ids, sheet, labels)
+    cases = group_slides(loaded, slide_ids, sheet, labels, include)
     artist = Artist(_matching_slides(slides, slide_ids), tile_size, slide_mpp)
     settings: dict[str, object] = {
         "features": as_list(features),
         "slides": as_list(slides),
         "tile_size": tile_size,
     }
-    settings |= {"slide_mpp": slide_mpp, "latent_map": latent_map, "seed": seed}
+    settings |= {"slide_mpp": slide_mpp, "latent_map": latent_map, "seed": seed, "include": as_list(include)}
     inputs = {"model": loaded.folder / MODEL_FILE, "samples": samples, "labels": labels}
     inputs["tile_scores"] = tile_scores
     with OutputFolder(out, "histo explain", settings=settings, inputs=inputs) as folder:

@@ -7,7 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from histo.training.cases import ANY_ID, KEYS, STATED, UNSTATED, cases_of_slides, disagreeing, read_cases
+from histo.training.cases import (
+    ANY_ID,
+    KEYS,
+    STATED,
+    UNSTATED,
+    cases_of_slides,
+    disagreeing,
+    read_cases,
+    slides_meeting,
+)
 from labels.core import stages
 from labels.core.errors import InputError, UsageError, listing
 from labels.core.files import Sources
@@ -67,6 +76,7 @@ def label_slides(
             slides[sample].append(slide)
     cases = tumours[tumours["sample_id"].isin(list(slides))]
     cases = cases.assign(slides=[tuple(slides[sample]) for sample in cases["sample_id"]])
+    cases["sample_id"] = pd.Series(_samples_shown(cases, sheet), cases.index, dtype="str")
     if include:
         notes.append(
             f"--include keeps {len(cases):,} of {with_slide.sum():,} tumours, "
@@ -137,15 +147,22 @@ def _excluded(
     join: Join, tumours: pd.DataFrame, sheet: SampleSheet, include: str | Sequence[str] | None
 ) -> dict[str, str]:
     """The slides that `include` leaves out. A tumour keeps those of its slides that meet it."""
-    if not include:
-        return {}
-    patient_of = dict(zip(tumours["sample_id"], tumours["patient_id"], strict=True))
-    rows = [
-        (patient_of[case], sheet.identity(slide).sample_id or case, slide)
-        for slide, case in join.matched.items()
-    ]
-    slides = pd.DataFrame(rows, columns=[*KEYS, "slide_id"], dtype="str")
-    return dict.fromkeys(slides["slide_id"][~sheet.meeting(slides, include)], NOT_INCLUDED)
+    slides = pd.DataFrame(list(join.matched.items()), columns=["slides", "sample_id"]).merge(tumours[KEYS])
+    return dict.fromkeys(slides["slides"][~slides_meeting(slides, sheet, include)], NOT_INCLUDED)
+
+
+def _samples_shown(cases: pd.DataFrame, sheet: SampleSheet) -> list[str]:
+    """Where a patient with several samples is labelled as a whole, name the one that all their slides show.
+
+    An audit then weighs that tumour's evidence, and not another's.
+    """
+    listed = sheet.rows[sheet.rows["sample_id"] != ""].drop_duplicates("sample_id")["patient_id"]
+    several = set(listed[listed.duplicated()])
+    names = []
+    for patient, name, slides in zip(*(cases[column].tolist() for column in (*KEYS, "slides")), strict=True):
+        shown = {sheet.identity(slide).sample_id for slide in slides}
+        names.append(min(shown) or name if name == patient and name in several and len(shown) == 1 else name)
+    return names
 
 
 def check_patients(cases: pd.DataFrame) -> list[str]:

@@ -90,6 +90,8 @@ class ModelInfo(BaseModel):
     #: The one fold that never learnt from each patient, and from each slide; -1 if there is none.
     patients: dict[str, int]
     slides: dict[str, int]
+    #: The same for samples, which stand for their patients where a sheet names none.
+    samples: dict[str, int] = {}
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,10 @@ class Model:
 
     def fold_of(self, patient_id: str, slide_ids: Iterable[str] = ()) -> int | None:
         """Give the fold that held a case out; `TRAIN_ONLY` if none did, None for a new case."""
-        found = {self.info.patients.get(patient_id), *map(self.info.slides.get, slide_ids)} - {None}
+        found = {
+            self.info.patients.get(patient_id, self.info.samples.get(patient_id)),
+            *map(self.info.slides.get, slide_ids),
+        } - {None}
         return TRAIN_ONLY if len(found) > 1 else next(iter(found), None)
 
     def folds_for(self, fold: int | None) -> list[int]:

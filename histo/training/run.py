@@ -190,5 +190,6 @@ def _model_info(
         threshold=overall,
         folds=folds,
         patients=dict(zip(cases["patient_id"], cases["fold"].tolist(), strict=True)),
+        samples=dict(zip(cases["sample_id"], cases["fold"].tolist(), strict=True)),
         slides={slide: case.fold for case in cases.itertuples() for slide in case.slides},
     )

@@ -13,7 +13,7 @@ from labels.core import ids
 from labels.core.errors import InputError, listing
 from labels.core.files import Source, Sources, expand
 from labels.core.numbers import MISSING
-from labels.core.samples import Join, SampleSheet
+from labels.core.samples import SEVERAL_SAMPLES, Join, SampleSheet
 from labels.core.tables import YES_NO, Table, open_table
 
 MAX_LEVELS = 60
@@ -87,7 +87,7 @@ def _read(
             table.source, problem="it has a header and no rows", fix="Check that it is the right file."
         )
     column, in_rows = _id_column(table, leading, cases, sheet)
-    if not in_header.matched and not in_rows.matched:
+    if not in_header.matched and not _names_a_case(in_rows):
         raise InputError(
             table.source,
             problem=(
@@ -99,10 +99,10 @@ def _read(
         notes.append(in_header.summary(f"Tumours in {name}"))
         return _tumours_in_columns(table, name, leading, in_header)
     if len(table.columns) <= _WIDE:
+        leading, owners, in_rows = _for_each_tumour(leading, column, in_rows, cases, sheet)
         notes.append(in_rows.required(f"Tumours in {name}"))
-        owners = leading[column].map(in_rows.matched)
         key = table.find(*_LONG_KEYS)
-        if key and leading[column].duplicated().any() and leading[key].nunique() > 1:
+        if key and owners.dropna().duplicated().any() and leading[key].nunique() > 1:
             return _long(table, name, leading.drop(columns=column), owners, key)
         return _typed(table, name, leading.drop(columns=column), owners, notes)
     text, numbers = table.matrix(max(_text_columns(leading), table.columns.index(column) + 1))
@@ -111,6 +111,29 @@ def _read(
     owners = text[column].map(in_rows.matched)
     categories = _typed(table, name, text.drop(columns=column), owners, notes).categories
     return Annotations(name, _mean_by(numbers, owners), categories)
+
+
+def _names_a_case(join: Join) -> bool:
+    return bool(join.matched) or SEVERAL_SAMPLES in join.unmatched.values()
+
+
+def _for_each_tumour(
+    rows: pd.DataFrame, column: str, join: Join, cases: pd.DataFrame, sheet: SampleSheet
+) -> tuple[pd.DataFrame, pd.Series, Join]:
+    """The rows and their cases. A row that names a patient with several tumours holds for each of them."""
+    several = cases[cases["patient_id"].duplicated(keep=False)]
+    tumours = several.groupby("patient_id")["sample_id"].agg(list)
+    shared = {
+        name: tumours[patient]
+        for name, why in join.unmatched.items()
+        if why == SEVERAL_SAMPLES and (patient := sheet.identity(name).patient_id) in tumours
+    }
+    owners = rows[column].map(join.matched | shared).explode().astype("str")
+    joined = Join(
+        join.matched | {name: own[0] for name, own in shared.items()},
+        {name: why for name, why in join.unmatched.items() if name not in shared},
+    )
+    return rows.loc[owners.index], owners, joined
 
 
 def _name_every_column(table: Table) -> None:
@@ -130,7 +153,7 @@ def _id_column(table: Table, rows: pd.DataFrame, cases: pd.DataFrame, sheet: Sam
         if (
             column
             and column in rows
-            and (join := sheet.join(rows[column][rows[column] != ""].tolist(), cases)).matched
+            and _names_a_case(join := sheet.join(rows[column][rows[column] != ""].tolist(), cases))
         ):
             return column, join
     # Numbers could match ids such as 1, 2, 3 by accident, so only a first column may hold numeric ids.

@@ -9,10 +9,9 @@ from labels.core import stats
 from labels.core.errors import UsageError, listing
 from labels.core.files import Sources, as_list
 from labels.core.numbers import MISSING
-from labels.core.samples import SEVERAL_SAMPLES, Join, SampleSheet
+from labels.core.samples import Join, SampleSheet
 from labels.core.stages import LABEL_NOTES, read_labels, read_predictions
 
-_TRAINING_FOLDS = r"train(ing)?|tune|in[-_ ]?sample"
 SET_ASIDE = {
     "in_sample": "in-sample prediction",
     "no_call": "no call",
@@ -71,7 +70,7 @@ def load_cohort(predictions: Sources, labels: Sources, sheet: SampleSheet, inclu
 def _relabelled(
     rows: pd.DataFrame, labels: pd.DataFrame, sheet: SampleSheet, notes: list[str]
 ) -> pd.DataFrame:
-    join = _with_agreeing_samples(join_by_sample(rows, labels, sheet), labels, sheet)
+    join = sheet.join_agreeing(join_by_sample(rows, labels, sheet), labels, "label")
     notes.append(join.required("Predictions with a row in the labels"))
     columns = ["label", *LABEL_NOTES]
     given = labels.set_index("sample_id")[columns].reindex(rows["sample_id"].map(join.matched))
@@ -79,21 +78,6 @@ def _relabelled(
     if changed := ((rows["label"] != "") & (given["label"] != "") & (rows["label"] != given["label"])).sum():
         notes.append(f"Labels that differ from those in the predictions, and replace them: {changed:,}.")
     return rows.assign(**{name: given[name] for name in columns})
-
-
-def _with_agreeing_samples(join: Join, labels: pd.DataFrame, sheet: SampleSheet) -> Join:
-    """As in training, a slide of an unknown sample takes the label that its patient's samples share."""
-    agreed = labels[labels.groupby("patient_id")["label"].transform("nunique") == 1]
-    sample_of = dict(zip(agreed["patient_id"], agreed["sample_id"], strict=True))
-    loose = {
-        name: sheet.identity(name).patient_id
-        for name, why in join.unmatched.items()
-        if why == SEVERAL_SAMPLES
-    }
-    added = {name: sample_of[patient] for name, patient in loose.items() if patient in sample_of}
-    return Join(
-        join.matched | added, {name: why for name, why in join.unmatched.items() if name not in added}
-    )
 
 
 def join_by_sample(rows: pd.DataFrame, cases: pd.DataFrame, sheet: SampleSheet) -> Join:
@@ -113,11 +97,10 @@ def _unfolded(rows: pd.DataFrame) -> pd.Series:
 
 
 def _reasons_to_set_aside(rows: pd.DataFrame, labels_given: bool) -> pd.Series:
-    trained_on = (rows["out_of_fold"] == "no") | rows["fold"].str.fullmatch(_TRAINING_FOLDS, case=False)
     # With --labels the user vouches for an external cohort; otherwise the file itself must show it.
     unproven = _unfolded(rows) & (rows["out_of_fold"] == "") & (not labels_given)
     return pd.Series("", rows.index).case_when([
-        (trained_on, "in_sample"),
+        (rows["out_of_fold"] == "no", "in_sample"),
         (rows["call"] == "", "no_call"),
         (rows["label"] == "", "no_label"),
         (rows["label"] == "indeterminate", "indeterminate"),

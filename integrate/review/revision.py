@@ -20,8 +20,10 @@ COLUMNS = [
         "source",
         "detail",
     ),
-    *("derived_from_model", "defined_by"),
+    *("derived_from_model", "defined_by", "site"),
 ]
+#: What the given labels lend to the revised ones, so that a model can be retrained as before.
+CARRIED = ["score", "site"]
 
 
 def consensus(verdicts: pd.DataFrame) -> pd.DataFrame:
@@ -68,7 +70,8 @@ def revise(cases: pd.DataFrame) -> pd.DataFrame:
         source=source,
         detail=detail,
         reason=cases["reason"].mask(changed, reasons),
-        score=float("nan"),
+        score="",
+        site="",
         derived_from_model=(changed | inherited).map({True: "yes", False: "no"}),
         defined_by=",".join(sorted(set(re.findall(r"\w+", " ".join(named))))),
     )[COLUMNS]
@@ -79,10 +82,23 @@ def with_unaudited(
 ) -> tuple[pd.DataFrame, str]:
     """Add the tumours that the audit never saw, as they were. Also returns the join's summary."""
     join = join_by_sample(revised, labels, sheet)
-    rest = labels[~labels["sample_id"].isin(join.matched.values())]
+    given = labels.set_index("sample_id")[CARRIED].reindex(revised["sample_id"].map(join.matched))
+    revised = revised.assign(**given.fillna("").set_axis(revised.index))
+    revised["score"] = revised["score"].where(revised["label"] == revised["original_label"], "")
+    used = labels["sample_id"].isin(join.matched.values())
+    # A patient's label still holds for those of their samples that were not audited.
+    others = sheet.rows.loc[
+        ~sheet.rows["sample_id"].isin(["", *revised["sample_id"]]), ["patient_id", "sample_id"]
+    ]
+    whole = labels[
+        used & (labels["sample_id"] == labels["patient_id"]) & ~labels["sample_id"].isin(revised["sample_id"])
+    ]
+    rest = pd.concat([labels[~used], whole.drop(columns="sample_id").merge(others.drop_duplicates())])
     rest = rest.assign(
         original_label=rest["label"], source="original", detail="", defined_by=revised["defined_by"].iloc[0],
         derived_from_model=rest["derived_from_model"].replace("", "no"),
     )  # fmt: skip
-    together = pd.concat([revised, rest]).sort_values("sample_id", ignore_index=True)
+    together = (
+        pd.concat([revised, rest]).drop_duplicates("sample_id").sort_values("sample_id", ignore_index=True)
+    )
     return together[COLUMNS], join.required("Audited cases with a row in the labels")

@@ -9,7 +9,7 @@ import pandas as pd
 from integrate.audit.metrics import metrics_for
 from integrate.audit.saved import has_mechanism, read_cases
 from integrate.review import worklist as sheets
-from integrate.review.revision import consensus, revise, with_unaudited
+from integrate.review.revision import CARRIED, consensus, revise, with_unaudited
 from labels.core.errors import UsageError
 from labels.core.files import PathLike, Sources, as_list, fingerprint, read_json
 from labels.core.outputs import FORMAT_VERSION, RUN_FILE, OutputFolder
@@ -75,7 +75,7 @@ def review_cases(
         revised, notes = revise(audited), []
         metrics = _metrics(audited, revised["label"], reading)
         if as_list(labels):
-            revised, summary = with_unaudited(revised, read_labels(labels, sheet), sheet)
+            revised, summary = with_unaudited(revised, read_labels(labels, sheet, CARRIED), sheet)
             notes.append(summary)
         review = Review(listed.reset_index(drop=True), revised, metrics, notes)
         if folder:

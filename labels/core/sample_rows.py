@@ -1,4 +1,4 @@
-"""Reads sample sheets into one table, in which every row has a patient."""
+"""Reads sample sheets into one table, whose rows complete each other's ids."""
 
 import re
 
@@ -31,7 +31,7 @@ _SAREK_COLUMNS = {"fastq1", "bam", "cram"}
 
 
 def read_rows(sources: Sources) -> pd.DataFrame:
-    """The columns of `SampleSheet.rows`."""
+    """The columns of `SampleSheet.rows`, with patient_id empty where no sheet gives it."""
     any_id = (*ids.PATIENT_COLUMNS, *ids.SAMPLE_COLUMNS, *ids.SLIDE_COLUMNS)
     tables = [open_table(source, [any_id], what="sample sheet") for source in expand(sources)]
     sheets: list[pd.DataFrame] = []
@@ -40,7 +40,7 @@ def read_rows(sources: Sources) -> pd.DataFrame:
         _check_ownership(table, pd.concat(sheets))
     if not sheets:
         return pd.DataFrame(columns=list(_COLUMNS), dtype="str")
-    rows = _linked(pd.concat(sheets, ignore_index=True).fillna(""))
+    rows = linked(pd.concat(sheets, ignore_index=True).fillna(""))
     first = 0
     for table, sheet in zip(tables, sheets, strict=True):
         # Such a row would pass for a patient of its own, and be tested against the rest of its patient.
@@ -49,7 +49,7 @@ def read_rows(sources: Sources) -> pd.DataFrame:
         fix = "Write the patient on each of their rows, also where cells were merged."
         table.refuse(sheet["patient_id"], unowned & partly, "this row names no patient", fix)
         first += len(sheet)
-    return _with_patients(rows)
+    return rows
 
 
 def stated_roles(rows: pd.DataFrame) -> dict[str, str]:
@@ -67,12 +67,7 @@ def stated_roles(rows: pd.DataFrame) -> dict[str, str]:
     return {str(sample): TUMOUR if tumour else NORMAL for sample, tumour in tumours.items()}
 
 
-def combined(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows of several sheets, each with what the others know of its ids."""
-    return _with_patients(_linked(rows))
-
-
-def _linked(rows: pd.DataFrame) -> pd.DataFrame:
+def linked(rows: pd.DataFrame) -> pd.DataFrame:
     """Fill in a row's sample and patient from other rows of its slide or sample."""
     slides, samples, patients = (rows[name].replace("", None) for name in reversed(IDS))
     samples = samples.fillna(samples.groupby(slides).transform("first"))
@@ -84,7 +79,7 @@ def _linked(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(sample_id=samples.fillna(""), patient_id=known.fillna(stand_in).fillna(""))
 
 
-def _with_patients(rows: pd.DataFrame) -> pd.DataFrame:
+def with_patients(rows: pd.DataFrame) -> pd.DataFrame:
     """Where no patient is given, the sample or the slide stands for one."""
     finest = rows["sample_id"].mask(rows["sample_id"] == "", rows["slide_id"])
     return rows.assign(patient_id=rows["patient_id"].mask(rows["patient_id"] == "", finest))
@@ -108,7 +103,7 @@ def _read_sheet(table: Table) -> pd.DataFrame:
         patients.append(own.patient_id if own else patient or (finest.patient_id if finest else ""))
         samples.append(finest.sample_id if finest else sample)
     rows = rows.assign(patient_id=patients, sample_id=samples).astype("str")
-    table.filled(_with_patients(rows)["patient_id"])
+    table.filled(with_patients(rows)["patient_id"])
     return rows
 
 

@@ -13,7 +13,7 @@ from labels.core.errors import UsageError, listing
 from labels.core.files import Sources, as_list
 from labels.core.headers import column_key
 from labels.core.ids import Identity, parse_id
-from labels.core.sample_rows import IDS, NORMAL, combined, read_rows, stated_roles
+from labels.core.sample_rows import IDS, NORMAL, linked, read_rows, stated_roles, with_patients
 
 NO_PATIENT = "no such patient"
 OTHER_SAMPLE = "another sample of the patient"
@@ -58,7 +58,10 @@ class SampleSheet:
     """
 
     def __init__(self, rows: pd.DataFrame | None = None) -> None:
-        self.rows = read_rows(None) if rows is None else rows
+        rows = read_rows(None) if rows is None else rows
+        #: The patients that it names, as against those that a sample or a slide stands for.
+        self.named_patients = frozenset(rows["patient_id"].tolist()) - {""}
+        self.rows = with_patients(rows)
         patients: dict[str, Identity] = {}
         samples: dict[str, Identity] = {}
         slides: dict[str, Identity] = {}
@@ -121,7 +124,7 @@ class SampleSheet:
     def after(self, rows: pd.DataFrame) -> "SampleSheet":
         """A sheet of `rows`, then this one's."""
         both = pd.concat([rows, self.rows], ignore_index=True)[list(self.rows)].fillna("")
-        return SampleSheet(combined(both))
+        return SampleSheet(linked(both))
 
     def join(self, names: Iterable[str], cases: pd.DataFrame) -> Join:
         """Match ids of patients, samples or slides to `cases`, which has patient_id and sample_id.
@@ -152,6 +155,20 @@ class SampleSheet:
             else:
                 unmatched[name] = NO_PATIENT
         return Join(matched, unmatched)
+
+    def join_agreeing(self, join: Join, cases: pd.DataFrame, column: str) -> Join:
+        """Also match each id that names only a patient, if that patient's `cases` agree on `column`."""
+        agreed = cases[cases.groupby("patient_id")[column].transform("nunique") == 1]
+        sample_of = dict(zip(agreed["patient_id"], agreed["sample_id"], strict=True))
+        loose = {
+            name: self.identity(name).patient_id
+            for name, why in join.unmatched.items()
+            if why == SEVERAL_SAMPLES
+        }
+        added = {name: sample_of[patient] for name, patient in loose.items() if patient in sample_of}
+        return Join(
+            join.matched | added, {name: why for name, why in join.unmatched.items() if name not in added}
+        )
 
     def column(self, cases: pd.DataFrame, name: str) -> pd.Series:
         """A sheet column's value for each case: its sample's, else what its patient's rows agree on."""

@@ -22,6 +22,7 @@ CLASSES = {
     "indeterminate": "indeterminate",
 }
 LABEL_NOTES = ("biomarker", "reason", "defined_by", "derived_from_model")
+_TRAINING_FOLDS = r"train(ing)?|tune|in[-_ ]?sample"
 _STATUSES = {"found": "found", "absent": "absent", "not_assessed": "not_assessed"}
 _MECHANISM_SPELLINGS = {
     "non_coding": "noncoding",
@@ -33,24 +34,35 @@ _VARIANT_FACTS = ("purity", "ccf", "clonality", "allele_lost")
 
 def stage_files(sources: Sources, name: str) -> list[Source]:
     """As `expand`, but a command's output folder stands for its one file called `name`."""
-    return expand(
-        [
-            Path(source, name)
-            if isinstance(source, str | os.PathLike) and Path(source, name).is_file()
-            else source
-            for source in as_list(sources)
-        ]
-    )
+    return expand([_file_in(source, name) for source in as_list(sources)])
+
+
+def _file_in(source: Source, name: str) -> Source:
+    if not isinstance(source, str | os.PathLike):
+        return source
+    return next(filter(Path.is_file, (Path(source, name), Path(source, f"revised_{name}"))), source)
 
 
 def read_with_ids(table: Table, sheet: SampleSheet, columns: Sequence[str]) -> pd.DataFrame:
     """patient_id, sample_id and `columns`, as text. A row that names only its patient repeats that id."""
-    rows = table.read({**ID_COLUMNS, **{name: name for name in columns}})
+    rows = table.read({**ID_COLUMNS, "slide": ids.SLIDE_COLUMNS, **{name: name for name in columns}})
     if rows.empty:
         raise InputError(
             table.source, problem="it has a header and no rows", fix="Check that it is the right file."
         )
-    samples = table.filled(rows["sample_id"].mask(rows["sample_id"] == "", rows["patient_id"]))
+    slides = rows.pop("slide")
+    samples = rows["sample_id"].mask(rows["sample_id"] == "", rows["patient_id"])
+    samples = table.filled(
+        samples.mask(samples == "", slides[samples == ""].map(ids.slide_id_of).astype("str"))
+    )
+    # A row that is known by a slide alone, as predictions made without a sheet are, is its tumour's.
+    by_slide = samples.isin(sheet.rows["slide_id"]) & (
+        (rows["patient_id"] == samples) | (rows["patient_id"] == "")
+    )
+    if by_slide.any():
+        whose = sheet.identify(samples[by_slide])
+        rows.loc[by_slide, "patient_id"] = samples[by_slide].map(whose["patient_id"])
+        samples = samples.mask(by_slide, samples.map(whose["sample_id"]))
     unnamed = samples[rows["patient_id"] == ""]
     owners = unnamed.map({name: sheet.identity(name).patient_id for name in unnamed.unique()})
     patients = rows["patient_id"].mask(rows["patient_id"] == "", owners.astype("str"))
@@ -63,18 +75,19 @@ def one_row_each(parts: Sequence[tuple[Table, pd.DataFrame]]) -> pd.DataFrame:
     if (again := rows["sample_id"].duplicated()).any():
         file, line = again.idxmax()
         problem = f"{rows['sample_id'][again].iloc[0]} has a second, different row"
-        raise parts[int(file)][0].error(
-            int(line), None, problem, "Keep one row a tumour, or give each its own sample_id."
-        )
+        fix = "Keep one row a tumour (`histo predict --samples` pools slides), or give each a sample_id."
+        raise parts[int(file)][0].error(int(line), None, problem, fix)
     return rows.reset_index(drop=True)
 
 
-def read_labels(sources: Sources, sheet: SampleSheet) -> pd.DataFrame:
-    """The ids, `label` (indeterminate if missing) and the `LABEL_NOTES`, empty where the file has none."""
+def read_labels(sources: Sources, sheet: SampleSheet, more: Sequence[str] = ()) -> pd.DataFrame:
+    """The ids, `label` (indeterminate if missing), the `LABEL_NOTES` and `more`; empty where missing."""
     parts = []
     for source in stage_files(sources, "labels.tsv"):
-        table = open_table(source, [ANY_ID, "label"], what="table of labels")
-        rows = read_with_ids(table, sheet, ["label", *LABEL_NOTES])
+        table = open_table(source, [(*ANY_ID, *ids.SLIDE_COLUMNS), "label"], what="table of labels")
+        rows = read_with_ids(table, sheet, ["label", *LABEL_NOTES, *more])
+        for name in more:
+            rows[name] = rows[name].groupby(rows["sample_id"]).transform("first")
         rows["label"] = table.choices(rows["label"], CLASSES).replace("", "indeterminate")
         parts.append((table, rows))
     return one_row_each(parts)
@@ -92,6 +105,9 @@ def read_predictions(sources: Sources, sheet: SampleSheet, fractions: Sequence[s
         rows = read_with_ids(table, sheet, columns)
         _choose(table, rows, {"label": CLASSES, "call": CLASSES, "out_of_fold": YES_NO})
         rows["call"] = rows["call"].replace("indeterminate", "")
+        rows["out_of_fold"] = rows["out_of_fold"].mask(
+            rows["fold"].str.fullmatch(_TRAINING_FOLDS, case=False), "no"
+        )
         written = rows["probability"]
         for name in ("probability", *fractions):
             rows[name] = table.numbers(rows[name], low=0, high=1, fix="Give a fraction: 0.65 for 65%.")
