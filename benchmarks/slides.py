@@ -1,7 +1,6 @@
 """`histo embed` against the usual loop and LazySlide, and reading alone against OpenSlide with PIL.
 
-GENOSLIDE_LAZYSLIDE names the Python of an environment that has LazySlide. Slides have over 3,000 tiles, but
-the runs held to AVX2 use about 500 unless GENOSLIDE_BENCH_FULL is set.
+GENOSLIDE_LAZYSLIDE names the Python of an environment that has LazySlide.
 """
 
 import os
@@ -49,7 +48,6 @@ def cases(bench: Bench) -> Iterator[Case]:
     # Downloading and converting happen once on a machine, so they are not timed.
     load_encoder(find_encoder(), precision="int8")
     target = 3 if load_encoder(find_encoder(), device="cpu").backend.precision == "bf16" else 1.45
-    full = bool(os.environ.get("GENOSLIDE_BENCH_FULL"))
     peer_out = bench.work / "peer.npy"
 
     def embed(kind, large, target, *options, suffix="", env=OFFLINE, api=False) -> Case:
@@ -65,10 +63,10 @@ def cases(bench: Bench) -> Iterator[Case]:
     yield embed("40x JPEG", True, 2.5, *int8, suffix=", int8")
     yield embed("40x JPEG 2000", True, target)
     yield embed("20x JPEG", True, target)
-    yield embed("40x JPEG", full, 1.45, suffix=", held to AVX2", env=OFFLINE | AVX2)
-    yield embed("40x JPEG", full, 2.5, *int8, suffix=", int8, held to AVX2", env=OFFLINE | AVX2)
+    yield embed("40x JPEG", True, 1.45, suffix=", held to AVX2", env=OFFLINE | AVX2)
+    yield embed("40x JPEG", True, 2.5, *int8, suffix=", int8, held to AVX2", env=OFFLINE | AVX2)
     if lazyslide := os.environ.get("GENOSLIDE_LAZYSLIDE"):
-        for kind in KINDS if full else ["40x JPEG"]:
+        for kind in KINDS:
             ours = embed(kind, True, 2)
             peer = [lazyslide, PEERS, "lazyslide", ours.cli[2], peer_out]
             yield Case(f"{ours.name}, beside LazySlide", ours.cli, None, peer, "LazySlide", 2, env=OFFLINE)

@@ -37,15 +37,13 @@ def main(context: click.Context) -> None:
 
 @main.command()
 @click.argument("data", type=Path)
-@click.option("--fields", default=3, help="The first fields of each slide to use.")
-@click.option("--epochs", default=2)
-@click.option("--frozen", is_flag=True, help="Use every field's frozen features instead, with five seeds.")
+@click.option("--epochs", default=3)
+@click.option("--frozen", is_flag=True, help="Use frozen features instead, with five seeds.")
 @click.pass_obj
-def breakhis(work: Path, data: Path, fields: int, epochs: int, frozen: bool) -> None:
-    """Malignant against benign, fine-tuning ResNet-34 in four folds by patient."""
+def breakhis(work: Path, data: Path, epochs: int, frozen: bool) -> None:
+    """Malignant against benign, fine-tuning ResNet-34 in folds by patient."""
     folder = data / "histology" / "breakhis"
     images = pd.read_csv(folder / "images.csv", dtype=str)
-    images = images if frozen else images.groupby("slide_id").head(fields)
     sheet = images.assign(sample_id=images["slide_id"], slide_id=images["path"], label=images["malignant"])
     labels = sheet[["patient_id", "sample_id", "label"]].drop_duplicates()
     slides = [folder / path for path in images["path"]]
@@ -55,9 +53,7 @@ def breakhis(work: Path, data: Path, fields: int, epochs: int, frozen: bool) -> 
         runs = [{"features": work / "features", "seed": seed} for seed in range(5)]
     for run in runs:
         samples = sheet[["patient_id", "sample_id", "slide_id"]]
-        result = train_model(
-            labels, samples=samples, out=work / "model", architecture="topk-rnn", folds=4, **run
-        )
+        result = train_model(labels, samples=samples, out=work / "model", architecture="topk-rnn", **run)
         folds = result.predictions.groupby("fold")
         aucs = [stats.auc(own["label"] == "positive", own["probability"])["value"] for _, own in folds]
         epochs_kept = [fold.chosen["epoch"] for fold in load_model(result.folder).info.folds]
@@ -134,9 +130,10 @@ def _stop_early(model: Model, features: np.ndarray) -> dict[str, float]:
 
 @main.command()
 @click.option("--slides", default=200)
+@click.option("--seed", default=3, help="Draws the slides. The rule was adjusted on those of seed 2.")
 @click.option("--architecture", "architectures", multiple=True, default=["blend", "topk-rnn"])
 @click.pass_obj
-def early_stop(work: Path, slides: int, architectures: list[str]) -> None:
+def early_stop(work: Path, slides: int, seed: int, architectures: list[str]) -> None:
     """Compare early and full calls on slides of 3,000 to 20,000 tiles, drawn from simulated pools."""
     pools, rng = _pools(), np.random.default_rng(0)
     cohort = {str(number): _slide(pools, 1000, rng) for number in range(80)}
@@ -144,7 +141,7 @@ def early_stop(work: Path, slides: int, architectures: list[str]) -> None:
     labels = pd.DataFrame({"patient_id": list(cohort), "label": [label for _, label in cohort.values()]})
     for name in architectures:
         train_model(labels, features=work / "bags.npz", out=work / name, architecture=name, folds=4)
-        model, rng = load_model(work / name), np.random.default_rng(2)
+        model, rng = load_model(work / name), np.random.default_rng(seed)
         new = (_slide(pools, int(rng.integers(3000, 20_001)), rng) for _ in range(slides))
         rows = pd.DataFrame([_stop_early(model, bag) | {"label": label} for bag, label in new])
         click.echo(

@@ -105,6 +105,7 @@ def cases(bench: Bench) -> Iterator[Case]:
     from histo.train import train_model
 
     yield _training(bench, 700, 30, 192, timed_steps=8400, api=True)
+    yield _training(bench, 10_000, 30, 192, timed_steps=8400, api=False)
     yield _training(
         bench, 1057 if os.environ.get("GENOSLIDE_BENCH_FULL") else 100, 17_500, 512, 48, api=False
     )
