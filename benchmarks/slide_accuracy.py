@@ -35,7 +35,7 @@ def out_of_fold(
     probability = np.empty(len(truth))
     for train, test in StratifiedGroupKFold(5).split(given, truth, patients):
         model = make_pipeline(
-            StandardScaler(), LogisticRegression(C=0.1, class_weight="balanced", max_iter=1000)
+            StandardScaler(), LogisticRegression(alpha=10, class_weight="balanced", max_iter=1000)
         )
         probability[test] = model.fit(trained_on[train], truth[train]).predict_proba(given[test])[:, 1]
     return probability

@@ -12,14 +12,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from histo.hardware import find_devices
 from labels.core.errors import InputError, UsageError, listing
 from labels.core.progress import note
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 QUEUE_CHECK_SECONDS = 20
 
@@ -39,7 +36,7 @@ class Slurm:
     """`local` runs the same submission as processes on this machine, to try it out."""
 
 
-def run_jobs(
+def run_jobs[Job, Result](
     work: Callable[[Job, str], Result],
     jobs: Sequence[Job],
     *,
@@ -81,15 +78,15 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _run_on_claimed_device(work: Callable[[Job, str], Result], job: Job) -> Result:
+def _run_on_claimed_device[Job, Result](work: Callable[[Job, str], Result], job: Job) -> Result:
     return work(job, _claimed[0])
 
 
-def _run_on_node(work: Callable[[Job, str], Result], job: Job, device: str) -> Result:
+def _run_on_node[Job, Result](work: Callable[[Job, str], Result], job: Job, device: str) -> Result:
     return work(job, find_devices(device)[0])
 
 
-def _run_on_cluster(
+def _run_on_cluster[Job, Result](
     work: Callable[[Job, str], Result], jobs: Sequence[Job], device: str, slurm: Slurm, logs: Path
 ) -> list[Result]:
     import submitit

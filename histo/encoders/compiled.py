@@ -13,7 +13,7 @@ from labels.core.files import digest, publish, read_json, safe_name, write_json
 from labels.core.progress import note
 from labels.core.runtime import cache_root, import_openvino
 
-RECIPE_VERSION = 1
+RECIPE_VERSION = 2
 """Raise this when the same encoder would be converted differently."""
 
 
@@ -57,11 +57,10 @@ def _converted(source: EncoderSource, tile_px: int) -> Any:
 
     module = source.build()
     example = torch.zeros(2, tile_px, tile_px, 3, dtype=torch.uint8)
-    # Tracing warns of each branch on a shape, and the shape is fixed.
+    # What torch and OpenVINO warn of here concerns each other, not the user.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        traced = torch.jit.trace(module, example, check_trace=False)
-        shape = [-1, tile_px, tile_px, 3]
-        return import_openvino().convert_model(traced, example_input=example, input=[(shape, np.uint8)])
+        exported = torch.export.export(module, (example,), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
+        return import_openvino().convert_model(exported, input=[([-1, tile_px, tile_px, 3], np.uint8)])
 
 
 def _quantised(source: EncoderSource, tile_px: int) -> Any:

@@ -10,7 +10,7 @@ from histo.features.bags import Bag
 from histo.models.base import Fit, FitSettings, FoldData, Scorer, TileView
 from histo.models.ridge import standardise
 
-INVERSE_PENALTY = 0.1
+PENALTY = 10.0
 RIDGE_PENALTIES = np.logspace(-2, 2, 9)
 
 
@@ -49,7 +49,7 @@ class MeanPool(Scorer):
         if settings.continuous:
             regression = RidgeCV(alphas=RIDGE_PENALTIES * width)
         else:
-            regression = LogisticRegression(C=INVERSE_PENALTY, class_weight="balanced", max_iter=1000)
+            regression = LogisticRegression(alpha=PENALTY, class_weight="balanced", max_iter=1000)
         regression.fit(means.numpy(), targets)
         model = cls(width)
         model.weights = torch.from_numpy(regression.coef_.ravel()) / scale

@@ -155,7 +155,7 @@ def classify_cells(overview: Pixels, per_cell: int) -> NDArray[np.uint8]:
 
 def _cell_means(mask: NDArray[np.bool_], per_cell: int) -> NDArray[np.float32]:
     rows = mask.reshape(-1, per_cell, mask.shape[1]).sum(axis=1, dtype=np.uint16)
-    return rows.reshape(len(rows), -1, per_cell).sum(axis=2, dtype=np.float32) / per_cell**2
+    return rows.reshape(len(rows), -1, per_cell).sum(axis=2, dtype=np.float32) / np.float32(per_cell**2)
 
 
 def require_tissue(slide: Slide, grid: TileGrid, tissue: TissueRule = "stain") -> None:

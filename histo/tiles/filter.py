@@ -169,7 +169,7 @@ def _fit(matrix: np.ndarray, shares: np.ndarray, space: FeatureSpace) -> TileFil
     scale = np.maximum(spread, 0.1 * spread.mean() + 1e-12)
     of_classes = np.stack([side / side.sum() / 2 for side in (1 - shares, shares)])
     classes, rows = np.nonzero(of_classes)
-    model = LogisticRegression(C=1 / PENALTY, max_iter=1000)
+    model = LogisticRegression(alpha=PENALTY, max_iter=1000)
     model.fit((matrix[rows] - mean) / scale, classes, of_classes[classes, rows])
     weights = model.coef_[0] / scale
     bias = float(model.intercept_[0] - weights @ mean)

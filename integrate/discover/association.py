@@ -6,7 +6,6 @@ come from a saddlepoint approximation instead (Dey et al., Am J Hum Genet 2017).
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from scipy.special import expit, ndtr
 
 from labels.core.stats import Z95
 
-Features: TypeAlias = np.ndarray | csr_array
+type Features = np.ndarray | csr_array
 """A row a feature and a column a tumour. Sparse ones are binary, and measured in every tumour."""
 
 _BLOCK_CELLS = 250_000

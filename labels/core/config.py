@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -18,9 +18,6 @@ class Settings(BaseModel):
     """A table of settings in which an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:
@@ -38,7 +35,9 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         ) from error
 
 
-def validate(model: type[Model], values: Mapping[str, Any], path: PathLike, context: Any = None) -> Model:
+def validate[Model: BaseModel](
+    model: type[Model], values: Mapping[str, Any], path: PathLike, context: Any = None
+) -> Model:
     """Check `values`, read from `path`, and report the first fault with its line."""
     try:
         return model.model_validate(values, context=context)

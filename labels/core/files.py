@@ -8,16 +8,16 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from labels.core.errors import InputError, UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = "PathLike | pd.DataFrame"
-Sources: TypeAlias = "Source | Sequence[Source] | None"
+type PathLike = str | os.PathLike[str]
+type Source = "PathLike | pd.DataFrame"
+type Sources = "Source | Sequence[Source] | None"
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx")
 _BROKEN_LINK = "a broken link"

@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeAlias
 
 from labels.core.errors import InputError, listing
 
-Names: TypeAlias = str | Sequence[str]
+type Names = str | Sequence[str]
 """A column's name, or its possible names with the best first."""
-Layouts: TypeAlias = Mapping[str, Sequence[Names]]
+type Layouts = Mapping[str, Sequence[Names]]
 
 SEPARATORS = "\t,;| "
 MAX_LINES_ABOVE = 500

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from xopen import xopen
 
 from labels.core.errors import InputError
 
-Block: TypeAlias = tuple[np.ndarray, list[pa.Array]]
+type Block = tuple[np.ndarray, list[pa.Array]]
 """Line numbers, and the text of each wanted column on those lines."""
 
 BLOCK_BYTES = 8 << 20

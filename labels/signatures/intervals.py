@@ -70,7 +70,7 @@ class _Search:
         room = np.where(direction > 0, _QUARTER_TURN - self.estimate, self.estimate)
         distance = np.minimum(2 / np.sqrt(self.totals), room)
         for _ in range(_ROUNDS):
-            angle = np.clip(self.estimate + direction * distance, 0, _QUARTER_TURN - 1e-4)
+            angle: Any = np.clip(self.estimate + direction * distance, 0, _QUARTER_TURN - 1e-4)
             self._refit_others(angle)
             deviance, slope = self._deviance(angle)
             # Newton's step on log(deviance) against log(distance), which is almost a line.

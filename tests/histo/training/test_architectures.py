@@ -67,7 +67,7 @@ def test_attention_resumes_inside_a_fold(tmp_path, monkeypatch):
 def test_the_baseline_is_scikit_learns_balanced_logistic_regression():
     data = fold_data()
     means = np.stack([bag.read().numpy().mean(0) for bag in data.bags])
-    peer = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, class_weight="balanced"))
+    peer = make_pipeline(StandardScaler(), LogisticRegression(alpha=10, class_weight="balanced"))
     expected = peer.fit(means, data.targets).decision_function(means)
     assert MeanPool.fit(data, FitSettings()).model.score(data.bags) == pytest.approx(expected, abs=1e-3)
 

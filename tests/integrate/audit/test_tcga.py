@@ -20,7 +20,9 @@ def out_of_fold(labels, embeddings):
     )
     usable = labels["patient_id"].isin(means.index) & (labels["label"] != "indeterminate")
     rows = labels[usable].sort_values("sample_id").drop_duplicates("patient_id")
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, class_weight="balanced", max_iter=1000))
+    model = make_pipeline(
+        StandardScaler(), LogisticRegression(alpha=10, class_weight="balanced", max_iter=1000)
+    )
     folds = np.arange(len(rows)) % 5
     scores = cross_val_predict(
         model,
