@@ -1,7 +1,7 @@
 """Run a list of jobs here, over this machine's GPUs, or on a Slurm cluster."""
 
 import itertools
-import multiprocessing
+import logging
 import os
 import shutil
 import subprocess
@@ -9,14 +9,13 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from histo.hardware import find_devices
 from labels.core.errors import InputError, UsageError, listing
-from labels.core.progress import note
+from labels.core.progress import log, note
 
 QUEUE_CHECK_SECONDS = 20
 
@@ -46,8 +45,8 @@ def run_jobs[Job, Result](
 ) -> list[Result]:
     """Call `work(job, device)` for each job and return the results in order.
 
-    With one device the jobs run in this process. With several GPUs each has a process that
-    takes job after job, and with `slurm` they form a job array that writes to `logs`; in both
+    With one device the jobs run in this process. With several GPUs they are dealt to a process for
+    each, and with `slurm` they form a job array that writes to `logs`; in both
     cases `work`, the jobs and the results must be picklable.
     """
     if slurm is not None:
@@ -55,31 +54,31 @@ def run_jobs[Job, Result](
     devices = find_devices(device)[: max(1, len(jobs))]
     if len(devices) == 1:
         return [work(job, devices[0]) for job in jobs]
-    context = multiprocessing.get_context("spawn")
-    free = context.SimpleQueue()
-    for name in devices:
-        free.put(name)
-    with ProcessPoolExecutor(len(devices), context, _claim_device, (free,)) as pool:
-        return list(pool.map(_run_on_claimed_device, [work] * len(jobs), jobs))
+    # loky, since multiprocessing would run the caller's script again in each process.
+    from loky import ProcessPoolExecutor
+
+    start = {"initializer": _start_worker, "initargs": (os.getpid(), log.getEffectiveLevel())}
+    processes = {name: ProcessPoolExecutor(1, **start) for name in devices}
+    try:
+        turns = zip(jobs, itertools.cycle(devices))
+        running = [processes[name].submit(work, job, name) for job, name in turns]
+        return [job.result() for job in running]
+    finally:
+        for process in processes.values():
+            process.shutdown(kill_workers=True)
 
 
-_claimed: list[str] = []
+def _start_worker(parent: int, log_level: int) -> None:
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(log_level)
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 
-def _claim_device(free: Any) -> None:
-    _claimed.append(free.get())
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
+def _exit_with(parent: int) -> None:
     """A worker that outlived a killed run would hold its GPU and its locks."""
-    parent: Any = multiprocessing.parent_process()
-    parent.join()
+    while os.getppid() == parent:
+        time.sleep(0.2)
     os._exit(1)
-
-
-def _run_on_claimed_device[Job, Result](work: Callable[[Job, str], Result], job: Job) -> Result:
-    return work(job, _claimed[0])
 
 
 def _run_on_node[Job, Result](work: Callable[[Job, str], Result], job: Job, device: str) -> Result:

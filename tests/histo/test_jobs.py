@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 import time
 
 import pytest
@@ -31,6 +33,39 @@ def test_each_gpu_gets_a_process_of_its_own(tmp_path, monkeypatch, request):
     used = set(run_jobs(meet, [tmp_path] * 5))
     assert sorted(device for device, _ in used) == ["cuda:0", "cuda:1"]
     assert len({process for _, process in used}) == 2
+
+
+SCRIPT = """
+import logging, time
+from histo import hardware, jobs
+from labels.core.progress import note
+hardware.gpu_count = lambda: 2
+logging.getLogger("genoslide").setLevel("INFO")
+print("started", flush=True)
+jobs.run_jobs(lambda seconds, device: (note(device), time.sleep(seconds)), [0, 600])
+"""
+
+
+def test_a_plain_script_runs_once_shows_each_gpus_notes_and_leaves_nothing_when_killed(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen([sys.executable, tmp_path / "script.py"], **pipes) as run:
+        lines = sorted(run.stdout.readline().strip() for _ in range(3))
+        run.kill()
+        # The workers share this pipe, which therefore ends only when they do.
+        assert "started" not in run.communicate(timeout=30)[0]
+    assert lines == ["cuda:0", "cuda:1", "started"]
+
+
+def refuse(job, device):
+    raise InputError(job, problem="it is empty", fix="Fill it.")
+
+
+def test_an_error_on_one_gpu_reaches_the_caller_whole(monkeypatch, request):
+    monkeypatch.setattr(hardware, "gpu_count", lambda: 2)
+    monkeypatch.syspath_prepend(request.config.rootpath)
+    with pytest.raises(InputError, match="a: it is empty"):
+        run_jobs(refuse, ["a", "b"])
 
 
 def test_a_device_that_is_not_here_is_refused(monkeypatch):
