@@ -1,5 +1,6 @@
 """A tumour's slides as one bag of tiles, read from disk on demand under a memory budget."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,8 @@ from torch import Tensor
 
 from histo.features.dialects import FeatureFile, read_slide
 from histo.features.digest import MOST_SAMPLED, TILES_IN_CACHE, Digest, digest_tiles
+
+TILES_PER_UPLOAD = 32_768
 
 
 @dataclass
@@ -59,9 +62,18 @@ class Bag:
     def __getitem__(self, rows: np.ndarray, /) -> np.ndarray:
         return self._stored()[torch.as_tensor(rows)].float().numpy()
 
-    def read(self) -> Tensor:
+    def read(self, device: torch.device | str = "cpu") -> Tensor:
         """Give every tile as float32. The caller must not write to it."""
-        return self._stored().float()
+        return self._stored().to(device).float()
+
+    def kept_on(self, device: str, memory: Memory) -> "Bag":
+        """Give a twin whose tiles stay on a GPU, or this bag if `memory` has no room there."""
+        tiles = self._stored()
+        if not memory.reserve(tiles.nbytes):
+            return self
+        twin = copy.copy(self)
+        twin._held = tiles.to(device)
+        return twin
 
     @property
     def digest(self) -> Digest:
@@ -69,9 +81,10 @@ class Bag:
             self._digest = digest_tiles(self._stored(), self.sample_size)
         return self._digest
 
-    def blocks(self) -> Iterator[Tensor]:
-        """Give every tile as float32, a few hundred at a time."""
-        return (block.float() for block in self._stored().split(TILES_IN_CACHE))
+    def blocks(self, device: torch.device) -> Iterator[Tensor]:
+        """Give every tile as float32, as many at a time as suit the device."""
+        size = TILES_IN_CACHE if device.type == "cpu" else TILES_PER_UPLOAD
+        return (block.to(device).float() for block in self._stored().split(size))
 
     def settle(self, memory: Memory) -> None:
         """Keep the digest, and the other tiles only if `memory` has room for them."""

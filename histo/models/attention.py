@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from histo.features.bags import Bag, in_blocks
+from histo.features.bags import Bag, Memory, in_blocks
 from histo.models.base import Fit, FitSettings, FoldData, Scorer, TileView
 from histo.models.losses import bag_loss, seeded
 from histo.models.ridge import standardise
@@ -51,6 +51,9 @@ class Attention(Scorer):
         pooled = [(bag[:, :HEADS].softmax(0) * bag[:, HEADS:]).sum() for bag in by_bag]
         return torch.stack(pooled) + self.output.bias[0]
 
+    def _forward_bags(self, bags: Sequence[Bag]) -> Tensor:
+        return self([bag.read(self.centre.device) for bag in bags])
+
     def _tile_layers(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
         tiles = (tiles.to(self.centre) - self.centre).div_(self.scale)
         keys = self.dropout(self.activation(self.first(tiles)))
@@ -63,7 +66,7 @@ class Attention(Scorer):
     def score(self, bags: Sequence[Bag]) -> np.ndarray:
         self.eval()
         blocks = in_blocks(bags, TILES_AT_ONCE)
-        scores = [self([bag.read() for bag in bags[block]]) for block in blocks]
+        scores = [self._forward_bags(bags[block]) for block in blocks]
         return torch.cat(scores).double().numpy(force=True)
 
     @torch.no_grad()
@@ -84,6 +87,11 @@ class Attention(Scorer):
         if not exact:
             _, model.centre, model.scale = standardise(torch.cat([b.digest.sample for b in bags]))
             tune = [Bag.of(bag.digest.sample.numpy()) for bag in tune]
+        elif settings.device != "cpu":
+            # Sending every tile in every epoch would take far longer than learning from it.
+            torch.cuda.empty_cache()
+            room = Memory(torch.cuda.mem_get_info(settings.device)[0] // 2)
+            bags, tune = ([bag.kept_on(settings.device, room) for bag in part] for part in (bags, tune))
         model.to(settings.device)
 
         def train_epoch(epoch: int, optimiser: torch.optim.Optimizer) -> None:
@@ -109,7 +117,7 @@ class Attention(Scorer):
         """Add up a batch's gradient block by block: 16 whole slides do not fit in memory at once."""
         self.train()
         for block in in_blocks(bags, TILES_AT_ONCE):
-            scores = self([bag.read() for bag in bags[block]])
+            scores = self._forward_bags(bags[block])
             wanted = torch.from_numpy(targets[block]).to(scores)
             loss = bag_loss(scores, wanted, None if continuous else 0.5)
             (loss * len(scores) / len(bags)).backward()

@@ -96,7 +96,7 @@ class Blend(Scorer):
         return torch.stack([self._score(bag) for bag in bags]).double().numpy(force=True)
 
     def _score(self, bag: Bag) -> Tensor:
-        by_block = [self._attend(self._standardised(block))[1:] for block in bag.blocks()]
+        by_block = [self._attend(self._standardised(block))[1:] for block in bag.blocks(self.centre.device)]
         logits, scores = (torch.cat(blocks, dim=1) for blocks in zip(*by_block, strict=True))
         attention = (logits.softmax(1) * scores).sum(1).mean()
         nearness = self._nearness(self._standardised(bag.digest.sample))

@@ -89,7 +89,9 @@ def run_epochs(
         if state.history.is_finished(schedule):
             break
         if epoch:
-            train(epoch, optimiser)
+            # cuDNN's quickest gradients add up in no fixed order, so a seed would not repeat its result.
+            with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+                train(epoch, optimiser)
         elif start is not None:
             start()
         state.record(score() if epoch or start is not None else math.inf)
