@@ -1,15 +1,19 @@
-"""What `histo embed` is timed against: `python slide_peers.py loop|lazyslide|read-pil|read SLIDE ...`.
+"""What `histo embed` is timed against: `python slide_peers.py JOB SLIDE ...`.
 
-Each does the same job: ResNet-34 features of 224-pixel tiles at 0.5 microns a pixel. All but LazySlide,
+Each does the same job: ResNet features of 224-pixel tiles at 0.5 microns a pixel. All but LazySlide,
 which finds its own tissue, are given the tiles in a feature file.
 """
 
+import os
 import sys
+from pathlib import Path
 
 import h5py
 import numpy as np
 
 MODEL = "resnet34.tv_in1k"
+FORK = {"multiprocessing_context": "fork"}
+"""Python's default start would have each worker import torch again, which would flatter us."""
 
 
 def _tiles(features: str) -> tuple[list[list[int]], int]:
@@ -49,8 +53,27 @@ def loop(path: str, features: str, out: str) -> None:
     normalise = transforms.Normalize(model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
     tiles = OpenSlideTiles(path, features, transforms.Compose([transforms.ToTensor(), normalise]))
     with torch.inference_mode():
-        batches = [model(batch) for batch in torch.utils.data.DataLoader(tiles, batch_size=32, num_workers=2)]
+        batches = [model(batch) for batch in torch.utils.data.DataLoader(tiles, 32, num_workers=2, **FORK)]
     np.save(out, torch.cat(batches).numpy())
+
+
+def gpu_loop(folder: str, features: str, out: str) -> None:
+    """The same on a GPU, as a careful user would tune it: a worker a core, bytes over the bus, and fp16."""
+    import timm
+    import torch
+    from torch.utils.data import ConcatDataset, DataLoader
+
+    model = timm.create_model("resnet50.tv_in1k", pretrained=True, num_classes=0)
+    model = model.eval().to("cuda", memory_format=torch.channels_last)
+    mean, std = (255 * torch.tensor(model.pretrained_cfg[key]).cuda() for key in ("mean", "std"))
+    tiles = ConcatDataset([OpenSlideTiles(str(path), features, np.array) for path in Path(folder).iterdir()])
+    workers = len(os.sched_getaffinity(0))
+    with torch.inference_mode(), torch.autocast("cuda"):
+        batches = [
+            model(((batch.cuda(non_blocking=True) - mean) / std).permute(0, 3, 1, 2))
+            for batch in DataLoader(tiles, batch_size=128, pin_memory=True, num_workers=workers, **FORK)
+        ]
+    np.save(out, torch.cat(batches).cpu().numpy())
 
 
 def lazyslide(path: str, out: str) -> None:
@@ -82,4 +105,5 @@ def read(path: str, features: str) -> None:
 
 
 if __name__ == "__main__":
-    {"loop": loop, "lazyslide": lazyslide, "read-pil": read_pil, "read": read}[sys.argv[1]](*sys.argv[2:])
+    jobs = {"loop": loop, "gpu-loop": gpu_loop, "lazyslide": lazyslide, "read-pil": read_pil, "read": read}
+    jobs[sys.argv[1]](*sys.argv[2:])

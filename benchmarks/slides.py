@@ -14,7 +14,7 @@ from benchmarks.harness import Bench, Case, program, python
 from benchmarks.slide_files import write_benchmark_slide
 
 PEERS = Path(__file__).with_name("slide_peers.py")
-API = "import sys, histo; histo.embed_slides(sys.argv[1], out=sys.argv[2])"
+API = "import sys, histo; histo.embed_slides(sys.argv[1], out=sys.argv[2], device='cpu')"
 LOOP = "OpenSlide + DataLoader + torch"
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
 AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
@@ -22,21 +22,26 @@ AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE
 KINDS = {"40x JPEG": ("jpeg", 0.2527), "40x JPEG 2000": ("j2k", 0.2527), "20x JPEG": ("jpeg", 0.499)}
 
 
-def _prepare(bench: Bench, kind: str, large: bool) -> tuple[Path, Path, str]:
-    """The slide, a feature file that lists its tiles for the peers, and the case's name."""
+def prepare(bench: Bench, kind: str, periods: tuple[int, int]) -> tuple[Path, Path, int]:
+    """The slide, a feature file that lists its tiles for the peers, and how many they are."""
     from histo.features.store import write_features
     from histo.slides.grid import plan_tiles
     from histo.slides.reader import Slide
 
     codec, mpp = KINDS[kind]
-    periods = ((6, 7) if large else (2, 3)) if mpp < 0.4 else ((3, 4) if large else (1, 2))
     path = bench.work / f"{codec}-{mpp}-{periods[0]}x{periods[1]}.svs"
     write_benchmark_slide(path, bench.data, codec, mpp, periods)
     with Slide(path) as slide:
         grid = plan_tiles(slide)
     with write_features(path.with_suffix(".h5"), {"tile_size_level0": grid.size_level0}) as writer:
         writer.append(np.zeros((len(grid.coords), 1)), grid.coords)
-    return path, path.with_suffix(".h5"), f"{kind}, {len(grid.coords):,} tiles"
+    return path, path.with_suffix(".h5"), len(grid.coords)
+
+
+def _prepare(bench: Bench, kind: str, large: bool) -> tuple[Path, Path, str]:
+    periods = ((6, 7) if large else (2, 3)) if "40x" in kind else ((3, 4) if large else (1, 2))
+    slide, tiles, count = prepare(bench, kind, periods)
+    return slide, tiles, f"{kind}, {count:,} tiles"
 
 
 def cases(bench: Bench) -> Iterator[Case]:

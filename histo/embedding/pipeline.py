@@ -5,28 +5,31 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from histo.embedding.readers import Helpers, Request, read_batch
 from histo.embedding.settings import EmbedSettings
 from histo.encoders.encoder import Encoder, Features
 from histo.features.store import write_features
 from histo.slides.grid import Cell, TileGrid, require_tissue
 from histo.slides.reader import Slide
-from histo.slides.stains import normalise_stain
-from histo.slides.tissue import passes_at_full_size
 from labels.core.errors import InputError
 from labels.core.progress import progress
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+Coords = NDArray[np.int64]
+
+BATCHES_PER_BAND = 8
+"""Helpers share no cache, so a band of rows is dealt to them as blocks, which cut fewer stored tiles."""
 
 
-def ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result]:
+def ahead[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result]:
     """Yield `work(item)` in order from threads that run only a little ahead of the consumer."""
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
@@ -41,13 +44,6 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -
         pool.shutdown(cancel_futures=True)
 
 
-@dataclass(frozen=True)
-class _Batch:
-    coords: NDArray[np.int64]
-    kept: NDArray[np.bool_]
-    output: tuple[Features, Features] | None
-
-
 def write_slide_features(
     path: Path,
     slide: Slide,
@@ -57,41 +53,53 @@ def write_slide_features(
     *,
     names: dict[str, str],
     threads: int,
+    helpers: Helpers | None = None,
     in_regions: bool = False,
 ) -> None:
     """Embed the grid's tiles into `path`, and mark in the grid those that fail the full-size check.
 
     `names` holds the attrs `slide_id` and `fingerprint`.
     """
+    helpers = helpers if slide.is_tiled else None
+    read = helpers.read_batch if helpers else read_batch
+    blurred = Cell.BLUR if settings.tissue == "stain" else Cell.GLASS
 
-    def embed(coords: NDArray[np.int64]) -> _Batch:
-        tiles = slide.read_tiles(coords, grid.size_level0, settings.tile_px)
-        kept = passes_at_full_size(tiles, settings.tissue)
-        if not kept.any():
-            return _Batch(coords, kept, None)
-        tiles = normalise_stain(tiles if kept.all() else tiles[kept], settings.normalise)
-        return _Batch(coords, kept, encoder.embed_and_score(tiles))
+    def embed(coords: Coords) -> tuple[Coords, Features, Features] | None:
+        request = Request(coords, grid.size_level0, settings.tile_px, settings.tissue, settings.normalise)
+        kept, tiles = read(slide, request)
+        grid.mark(coords[~kept], blurred)
+        return (coords[kept], *encoder.embed_and_score(tiles)) if kept.any() else None
 
-    coords, step = grid.coords, encoder.backend.batch_size
+    bands = _bands(grid.coords, encoder.backend.batch_size, BATCHES_PER_BAND if helpers else 1)
     source = settings.source
     seen = source.extractor.patients_seen if source.extractor else []
     attrs = {**names, **_attrs(slide, grid, settings, in_regions), "precision": encoder.backend.precision}
     with (
         write_features(path, attrs, source.classes, seen) as writer,
-        closing(ahead(embed, np.split(coords, range(step, len(coords), step)), threads + 1)) as batches,
-        progress(what=names["slide_id"], total=len(coords), unit="tile") as bar,
+        progress(what=names["slide_id"], total=grid.count(Cell.TISSUE), unit="tile") as bar,
+        closing(ahead(embed, chain.from_iterable(bands), threads + 1)) as batches,
     ):
-        for batch in batches:
-            grid.mark(batch.coords[~batch.kept], Cell.BLUR if settings.tissue == "stain" else Cell.GLASS)
-            if batch.output is not None:
-                features, scores = batch.output
+        for band in bands:
+            if embedded := list(filter(None, islice(batches, len(band)))):
+                coords, features, scores = map(np.concatenate, zip(*embedded, strict=True))
                 _require_finite(slide, features, encoder.backend.precision)
-                writer.append(features, batch.coords[batch.kept], scores)
-            bar.update(len(batch.coords))
+                by_row = np.lexsort(coords.T)
+                writer.append(features[by_row], coords[by_row], scores[by_row])
+            bar.update(sum(map(len, band)))
         writer.attrs.update(
             tiles=writer.rows, pen_tiles=grid.count(Cell.PEN), blurred_tiles=grid.count(Cell.BLUR)
         )
     require_tissue(slide, grid, settings.tissue)
+
+
+def _bands(coords: Coords, batch_size: int, batches: int) -> list[list[Coords]]:
+    """Cut tiles that are listed row by row into bands, and each band from left to right into batches."""
+
+    def cut(tiles: Coords, size: int) -> list[Coords]:
+        return [tiles[start : start + size] for start in range(0, len(tiles), size)]
+
+    bands = cut(coords, batch_size * batches)
+    return [cut(band[np.argsort(band[:, 0], kind="stable")], batch_size) for band in bands]
 
 
 def _require_finite(slide: Slide, features: Features, precision: str) -> None:

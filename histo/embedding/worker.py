@@ -8,6 +8,7 @@ from pathlib import Path
 from histo.embedding.folder import FeatureFolder, SlideRecord, count_tiles
 from histo.embedding.pipeline import ahead, write_slide_features
 from histo.embedding.qc import draw_qc
+from histo.embedding.readers import Helpers
 from histo.embedding.settings import EmbedSettings
 from histo.encoders.encoder import Encoder, load_encoder
 from histo.features.store import feature_path, read_attrs
@@ -18,6 +19,9 @@ from histo.slides.regions import read_regions
 from labels.core.errors import InputError
 from labels.core.files import digest, fingerprint
 from labels.core.progress import note, warn
+
+MOST_HELPERS = 32
+"""More would only wait for the GPU, and each takes memory."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class _Plan:
 def embed_share(share: Share, device: str) -> list[SlideRecord]:
     """Embed each slide. While one is with the encoder, the next is opened and its tissue found."""
     worker, records, skipped = _Worker(share, device), [], 0
-    with closing(ahead(worker.plan, share.slides, threads=1)) as plans:
+    with closing(worker.helpers), closing(ahead(worker.plan, share.slides, threads=1)) as plans:
         for number, plan in enumerate(plans, start=1):
             record = worker.finish(plan)
             records.append(record)
@@ -77,6 +81,7 @@ class _Worker:
         self.share, self.settings, self.device = share, share.settings, device
         self.folder = FeatureFolder(share.out)
         self.threads = share.threads or cpu_count()
+        self.helpers = Helpers()
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -131,7 +136,7 @@ class _Worker:
 
     def _embed(self, record: SlideRecord, slide: Slide, grid: TileGrid) -> SlideRecord:
         # Outside the handler below: an encoder that does not load ends the run, as no slide could use it.
-        encoder = self.encoder
+        encoder, on_gpu = self.encoder, self.device != "cpu"
         self.folder.mark_unfinished()
         names = {"slide_id": record.slide_id, "fingerprint": str(record.fingerprint)}
         try:
@@ -143,7 +148,8 @@ class _Worker:
                     encoder,
                     self.settings,
                     names=names,
-                    threads=self.threads,
+                    threads=min(self.threads, MOST_HELPERS) if on_gpu else self.threads,
+                    helpers=self.helpers if on_gpu else None,
                     in_regions=self.share.regions is not None,
                 )
                 self._draw(record.slide_id, grid)

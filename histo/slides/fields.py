@@ -18,6 +18,7 @@ class FieldPyramid:
     """A single picture as a pyramid of one level."""
 
     bounds = (0, 0)
+    is_tiled = False
 
     def __init__(self, path: Path) -> None:
         too_large = UnreadableError(
@@ -52,6 +53,9 @@ class FieldPyramid:
             rgba = np.asarray(part.convert("RGBA"))
             out[top - y : bottom - y, left - x : right - x] = over_white(rgba)
         return out
+
+    def forget(self) -> None:
+        """The picture is its only copy of the pixels, so nothing can go."""
 
     def close(self) -> None:
         """Release the file and its pixels."""

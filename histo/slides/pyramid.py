@@ -41,9 +41,14 @@ class Pyramid(Protocol):
     bounds: tuple[int, int]
     mpp: tuple[float, float] | None
     levels: list[Level]
+    is_tiled: bool
+    """Whether a small part can be decoded without the whole width of the image."""
 
     def read(self, level: Level, x: int, y: int, width: int, height: int) -> Pixels:
         """Read a rectangle given in the level's own pixels; what lies off the image is white."""
+
+    def forget(self) -> None:
+        """Empty the cache of decoded tiles."""
 
     def close(self) -> None:
         """Release the file."""

@@ -50,6 +50,7 @@ class Slide:
             self._pyramid = _open_pyramid(self.path)
         self.width, self.height = self._pyramid.width, self._pyramid.height
         self.bounds_x, self.bounds_y = self._pyramid.bounds
+        self.is_tiled = self._pyramid.is_tiled
         self.stated_mpp = self._pyramid.mpp
         low, high = PLAUSIBLE_MPP
         stated = self.stated_mpp
@@ -65,6 +66,10 @@ class Slide:
     def close(self) -> None:
         """Release the file."""
         self._pyramid.close()
+
+    def forget(self) -> None:
+        """Empty the cache, and stay open."""
+        self._pyramid.forget()
 
     def read_tiles(self, coords: ArrayLike, size_level0: int, tile_px: int = 224) -> Pixels:
         """Read the squares with these top left corners, as (n, tile_px, tile_px, 3)."""

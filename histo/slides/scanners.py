@@ -13,9 +13,11 @@ CACHE_BYTES = 192 << 20
 class ScannerPyramid:
     """Any file that OpenSlide opens."""
 
+    is_tiled = True
+
     def __init__(self, path: Path) -> None:
         self._slide = openslide.OpenSlide(path)
-        self._slide.set_cache(openslide.OpenSlideCache(CACHE_BYTES))
+        self.forget()
         stated = self._slide.properties
         self.width, self.height = self._slide.dimensions
         check_size(self.width, self.height)
@@ -33,6 +35,10 @@ class ScannerPyramid:
         corner = (round(x * level.downsample), round(y * level.downsample))
         region = self._slide.read_region(corner, level.stored, (width, height))
         return over_white(np.asarray(region))
+
+    def forget(self) -> None:
+        """Start an empty cache."""
+        self._slide.set_cache(openslide.OpenSlideCache(CACHE_BYTES))
 
     def close(self) -> None:
         """Release the file."""

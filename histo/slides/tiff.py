@@ -127,6 +127,7 @@ class TiffPyramid:
             self._file.close()
             raise
         self.width, self.height = self._stored[0].width, self._stored[0].height
+        self.is_tiled = bool(self._stored[0].page.is_tiled)
         self.levels = [
             Level(
                 _downsample(self.width, stored.width) * shrink,
@@ -167,9 +168,13 @@ class TiffPyramid:
                 ]
         return out
 
+    def forget(self) -> None:
+        """Drop the decoded segments."""
+        self._segment.cache_clear()
+
     def close(self) -> None:
         """Release the file and the decoded segments."""
-        self._segment.cache_clear()
+        self.forget()
         self._file.close()
 
 
