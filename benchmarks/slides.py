@@ -52,7 +52,8 @@ def cases(bench: Bench) -> Iterator[Case]:
 
     # Downloading and converting happen once on a machine, so they are not timed.
     load_encoder(find_encoder(), precision="int8")
-    target = 3 if load_encoder(find_encoder(), device="cpu").backend.precision == "bf16" else 1.45
+    has_bf16 = load_encoder(find_encoder(), device="cpu").backend.precision == "bf16"
+    target = 3 if has_bf16 else 1.45
     peer_out = bench.work / "peer.npy"
 
     def embed(kind, large, target, *options, suffix="", env=OFFLINE, api=False) -> Case:
@@ -68,8 +69,9 @@ def cases(bench: Bench) -> Iterator[Case]:
     yield embed("40x JPEG", True, 2.5, *int8, suffix=", int8")
     yield embed("40x JPEG 2000", True, target)
     yield embed("20x JPEG", True, target)
-    yield embed("40x JPEG", True, 1.45, suffix=", held to AVX2", env=OFFLINE | AVX2)
-    yield embed("40x JPEG", True, 2.5, *int8, suffix=", int8, held to AVX2", env=OFFLINE | AVX2)
+    if has_bf16:
+        yield embed("40x JPEG", True, 1.45, suffix=", held to AVX2", env=OFFLINE | AVX2)
+        yield embed("40x JPEG", True, 2.5, *int8, suffix=", int8, held to AVX2", env=OFFLINE | AVX2)
     if lazyslide := os.environ.get("GENOSLIDE_LAZYSLIDE"):
         for kind in KINDS:
             ours = embed(kind, True, 2)
