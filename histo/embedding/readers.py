@@ -1,7 +1,7 @@
 """Read a batch of tiles for the encoder, here or in helper processes.
 
-Threads that share Python's lock cannot feed a GPU. multiprocessing is not used, because it would run a
-caller's unguarded script again, and its pipes hold that lock while they copy.
+A GPU takes tiles from many cores, where threads would queue for Python's lock. A multiprocessing pool is
+not used: it would run a caller's unguarded script again, and unpickle the pixels under that lock.
 """
 
 import os
