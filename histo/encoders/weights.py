@@ -7,6 +7,7 @@ from labels.core.errors import InputError
 
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 OFFLINE = "On a machine without a network, download the weights elsewhere and give them with --weights."
+LONGEST_WAIT_SECONDS = 86_400
 
 
 def checksum(file: Path) -> str:
@@ -29,11 +30,13 @@ def local_weights(path: Path) -> Path:
 
 def hub_file(repository: str, names: tuple[str, ...] = WEIGHT_FILES) -> Path:
     """The first of `names` in a Hugging Face repository, from the cache if it is there."""
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
     for name in names:
         if isinstance(cached := try_to_load_from_cache(repository, name), str):
             return Path(cached)
+    # Mirrors set a wait of years to mean "for ever", and the HTTP client overflows on it.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_SECONDS)
     page = f"https://huggingface.co/{repository}"
     for name in names:
         try:

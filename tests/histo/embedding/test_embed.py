@@ -249,7 +249,7 @@ def test_each_real_file_gives_features_or_its_true_cause(shared_data, tiny, tmp_
     assert all(expected[name] in outcome for name, outcome in outcomes(slide_mpp=0.5).items())
 
 
-def test_default_features_match_fp32_and_the_usual_loop_on_real_tissue(shared_data, tmp_path):
+def test_default_features_match_fp32_and_the_usual_loop_on_real_tissue(shared_data, tmp_path, monkeypatch):
     from benchmarks.slide_peers import loop
     from histo.encoders.encoder import load_encoder
     from histo.encoders.source import find_encoder
@@ -258,6 +258,8 @@ def test_default_features_match_fp32_and_the_usual_loop_on_real_tissue(shared_da
         slide = write_slide(tmp_path / "a.svs", region.read_region(0, 0, 1800, 900, (1800, 900)), 0.2527)
     embed_slides(slide, out=tmp_path / "out")
     stored = read_features(tmp_path / "out/a.h5")
+    find_encoder().download()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     loop(slide, tmp_path / "out/a.h5", tmp_path / "loop.npy")
     with Slide(slide) as opened:
         exact = load_encoder(find_encoder(), precision="fp32").embed(opened.read_tiles(stored.coords, 443))

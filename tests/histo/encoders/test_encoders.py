@@ -1,4 +1,8 @@
 import json
+import os
+import socket
+import subprocess
+import sys
 import threading
 
 import httpx2
@@ -171,6 +175,19 @@ def test_a_gated_or_unreachable_model_says_what_to_do(monkeypatch, kind):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
     with pytest.raises(InputError, match=r"huggingface.co/MahmoodLab/UNI and run `hf auth login`.*--weights"):
         hub_file("MahmoodLab/UNI")
+
+
+def test_an_endless_wait_for_the_hub_still_gives_a_message(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HOME": str(tmp_path)}
+        code = (
+            "import time; time.sleep = lambda _: None\n"
+            "from histo.encoders.weights import hub_file; hub_file('owner/model')"
+        )
+        environment = os.environ | hub | {"HF_HUB_ETAG_TIMEOUT": "1500000000", "HF_HUB_OFFLINE": "0"}
+        run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert "InputError: owner/model: the model" in run.stderr
 
 
 def test_a_timm_repository_is_built_from_its_own_config(tmp_path, monkeypatch):
