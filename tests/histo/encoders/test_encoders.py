@@ -115,7 +115,8 @@ def test_lower_precisions_stay_close(tiny, precision, least):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_the_gpu_back_end_on_whichever_device_is_here(tiny, precision):
+def test_the_gpu_back_end_on_whichever_device_is_here(tiny, precision, monkeypatch):
+    monkeypatch.setattr(TorchBackend, "batch_size", 4)
     source, expected = tiny
     backend = TorchBackend(source.build(), precision, "cuda:0" if torch.cuda.is_available() else "cpu")
     assert cosines(backend.run(TILES), expected).min() > 0.999
