@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import pkgutil
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -29,6 +30,12 @@ class _Echo(logging.Handler):
         click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
 
 
+def _skip_last_collection() -> None:
+    # Parts of torch load Triton, whose bindings would list every uncollected object as a leak.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 class Program(click.Group):
     """A package's command line. Each module of `<package>.commands` defines one `command`."""
 
@@ -39,7 +46,7 @@ class Program(click.Group):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         # Collecting garbage during imports and at exit takes a fifth of a short command's time.
         gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
         return super().__call__(*arguments, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

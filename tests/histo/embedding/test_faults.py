@@ -33,6 +33,12 @@ def uninterrupted(slides, tiny, tmp_path):
     return features(tmp_path / "reference")
 
 
+def test_a_run_that_converts_its_encoder_prints_nothing_after_it_ends(slides, flags, tmp_path, monkeypatch):
+    monkeypatch.setenv("GENOSLIDE_CACHE", str(tmp_path / "cache"))
+    run = start(slides, "--out", tmp_path / "out", *flags, after="print('the end', flush=True)")
+    assert run.communicate()[0].endswith("the end\n")
+
+
 @pytest.mark.parametrize("renames", [2, 6, 10])
 def test_a_kill_before_any_file_lands_loses_at_most_one_slide(
     slides, tiny, flags, tmp_path, uninterrupted, renames
